@@ -1,0 +1,1 @@
+"""The verbs: each reads files, computes through the package and writes its results."""

@@ -1,0 +1,1 @@
+"""Wavelets, the spatial pooler and species classifiers (Main and Thornton)."""
