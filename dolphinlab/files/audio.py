@@ -1,0 +1,124 @@
+"""Finding and reading audio, at the rate at which it was recorded."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile as sf
+
+from dolphinlab.errors import InputError
+
+SUFFIXES = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".mp3", ".ogg"}
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+# libsndfile reads a file that ends early without complaint, and notes it only in its log.
+_CUT_SHORT = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)|closed properly|truncated", re.MULTILINE)
+_READ_FRAMES = 1 << 16
+
+
+def _audio_below(folder: Path) -> list[Path]:
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        visible = sorted(name for name in folders if not name.startswith("."))
+        folders[:] = [name for name in visible if os.path.realpath(Path(parent, name)) not in seen]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(path for path in found if path.suffix.lower() in SUFFIXES)
+
+
+def find_audio(paths: Paths) -> dict[str, Path]:
+    """Every recording in these files and folders, once, by the name that our tables use for it."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    named: dict[Path, tuple[str, Path]] = {}
+    for root in (Path(os.path.abspath(os.path.expanduser(path))) for path in given):
+        if not root.exists():
+            raise InputError(f"{root} does not exist.")
+        base = root if root.is_dir() else root.parent
+        for path in _audio_below(root) if root.is_dir() else [root]:
+            if not path.name.startswith("._"):
+                named.setdefault(path.resolve(), (path.relative_to(base).as_posix(), path))
+    if not named:
+        where = ", ".join(map(str, given))
+        raise InputError(f"No audio files (WAV, FLAC, AIFF, MP3 or Ogg) were found in {where}.")
+    files = dict(named.values())
+    if len(files) < len(named):
+        common = os.path.commonpath([path.parent for _, path in named.values()])
+        files = {path.relative_to(common).as_posix(): path for _, path in named.values()}
+    # A name in another encoding than the system's could not be written to a table.
+    return {os.fsencode(name).decode(errors="backslashreplace"): path for name, path in sorted(files.items())}
+
+
+@dataclass
+class Audio:
+    """One channel of a sound file. `frames` and `remark` are final once `blocks` has run to the end."""
+
+    path: Path
+    channel: int
+    rate_hz: int
+    frames: int
+    remark: str = ""
+
+    @property
+    def duration_s(self) -> float:
+        return self.frames / self.rate_hz
+
+    @property
+    def status(self) -> str:
+        return f"ok; {self.remark}" if self.remark else "ok"
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+        """The samples from `start` to `stop`, in order, as far as the file can be decoded."""
+        stop = self.frames if stop is None else min(stop, self.frames)
+        with sf.SoundFile(os.fsencode(self.path)) as file:
+            try:
+                if 0 < start < stop:
+                    file.seek(start)
+                while start < stop:
+                    block = file.read(min(_READ_FRAMES, stop - start), dtype="float32", always_2d=True)
+                    if not len(block):
+                        self.frames = start  # an MP3's header only estimates its length
+                        return
+                    start += len(block)
+                    yield self._finite(np.ascontiguousarray(block[:, self.channel - 1]))
+            except sf.LibsndfileError:
+                self.frames = start
+                self.remark = f"damaged after {self.duration_s:.1f} s, analysed up to there"
+
+    def _finite(self, samples: np.ndarray) -> np.ndarray:
+        if np.isfinite(samples).all():
+            return samples
+        self.remark = "has samples that are not numbers, read as silence"
+        return np.nan_to_num(samples, posinf=0, neginf=0)
+
+    def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        return np.concatenate([np.empty(0, np.float32), *self.blocks(start, stop)])
+
+
+def open_audio(path: str | os.PathLike[str], channel: int = 1) -> Audio:
+    """Read a sound file's header. `channel` counts from 1."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    try:
+        with sf.SoundFile(os.fsencode(path)) as file:
+            rate_hz, frames, channels, log = file.samplerate, file.frames, file.channels, file.extra_info
+    except sf.LibsndfileError as error:
+        raise InputError(f"{path.name} is damaged or is not audio.") from error
+    if not 1 <= channel <= channels:
+        raise InputError(f"{path.name} has no channel {channel}: it has {channels}, counted from 1.")
+    if frames == 0:
+        raise InputError(f"{path.name} holds no samples.")
+    cut = any(not m[1] or int(m[1]) > int(m[2]) for m in _CUT_SHORT.finditer(log))
+    return Audio(path, channel, rate_hz, frames, "cut short, analysed as far as it goes" if cut else "")
+
+
+def read_audio(
+    path: str | os.PathLike[str], *, channel: int = 1, onset_s: float = 0, offset_s: float | None = None
+) -> tuple[np.ndarray, int]:
+    """The samples of one channel between two times, and their rate."""
+    audio = open_audio(path, channel)
+    stop = None if offset_s is None else round(offset_s * audio.rate_hz)
+    return audio.read(max(0, round(onset_s * audio.rate_hz)), stop), audio.rate_hz
