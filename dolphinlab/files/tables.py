@@ -1,0 +1,267 @@
+"""Tables as spreadsheets save them: read as text, and written so that no cell runs as a formula."""
+
+import csv
+import io
+import math
+import os
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from dolphinlab.errors import InputError
+from dolphinlab.files.atomic import write_text
+from dolphinlab.files.audio import SUFFIXES
+
+TITLE_ROWS = 50  # how far down a header is looked for
+Required = Sequence[str | tuple[str, ...]]
+
+# Leading apostrophes are part of the pattern, so that a typed one also survives writing and reading.
+_FORMULA = re.compile(r"'*(?:\s*[=+@-]|[\t\r])")
+_NEGATIVE = re.compile(r"-\d+(?:\.\d+)?")
+_MISSING = {"", "na", "nan", "n/a", "#n/a"}
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,250: a fraction in Paris, not in Boston
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{other}'’\s]\d{{3}})+)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def column_key(name: str) -> str:
+    """The name under which `read_table` returns a column: 'Begin Time (s)' becomes 'begin_time_s'."""
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
+
+
+def protect(text: str) -> str:
+    """Text that a spreadsheet shows and does not run."""
+    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
+
+
+def as_typed(cell: str) -> str:
+    """Undo `protect`, and drop the spaces around a cell, which nobody sees."""
+    cell = cell.strip()
+    return cell[1:].strip() if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def read_text(path: Path) -> str:
+    """A text file with plain line ends."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    # Tables hold too little prose to judge an encoding by: left free, the library garbles even UTF-8.
+    text = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], steps=1, chunk_size=1
+    ).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path} is not text that can be read. Save it as 'CSV UTF-8' or as .xlsx.")
+    return re.sub(r"\r*\n|\r", "\n", str(text))
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+def _sheets(path: Path) -> Iterator[list[list[str]]]:
+    import openpyxl  # slow to import, and seldom needed
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and other things that we do not read
+            book = openpyxl.load_workbook(path, data_only=True)
+    except (OSError, KeyError, ValueError, SyntaxError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read as a workbook. Save it again as .xlsx or CSV.") from error
+    for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
+        rows = [["" if value is None else str(value) for value in row] for row in sheet.values]
+        for merged in sheet.merged_cells.ranges:  # a cell merged downwards speaks for each of its rows
+            for row in rows[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+        yield rows
+
+
+def _lacking(cells: Iterable[str], required: Required) -> list[tuple[str, ...]]:
+    keys = set(map(column_key, cells))
+    choices = [(names,) if isinstance(names, str) else names for names in required]
+    return [names for names in choices if keys.isdisjoint(map(column_key, names))]
+
+
+def _header_row(rows: list[list[str]], required: Required) -> int:
+    """The first row that has most of the required columns, and more than a title's one cell."""
+    ranks = [(len(_lacking(row, required)), -min(2, sum(map(bool, row)))) for row in rows[:TITLE_ROWS]]
+    return ranks.index(min(ranks))
+
+
+def _text_rows(path: Path, required: Required) -> tuple[list[list[str]], str]:
+    text = read_text(path)
+    lines = text.split("\n", TITLE_ROWS)[:TITLE_ROWS]
+    header = lines[_header_row([re.split(r"[\t;|,]", line) for line in lines], required)]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list("\t;|,")
+    separator = sniffer.sniff(re.sub(r'"[^"]*"', "x", header) + ",", "\t;|,").delimiter
+    if header.lower().startswith("selection\t"):
+        # Raven quotes nothing, so a ditto mark must not swallow the rows below it.
+        quoted = r'(?<![^\t\n])"((?:[^"\t\n]|"")*)"(?![^\t\n])'
+        text = re.sub(quoted, lambda cell: cell[1].replace('""', '"'), text)
+        return [line.split("\t") for line in text.split("\n")], separator
+    rows: list[list[str]] = []
+    try:
+        rows.extend(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise InputError(
+            f'{path}, row {len(rows) + 1}: a quotation mark (") is unpaired ({error}).'
+        ) from error
+    return rows, separator
+
+
+def read_table(path: str | os.PathLike[str], required: Required = ()) -> pd.DataFrame:
+    """Read CSV, Unicode text or xlsx as text cells, indexed by the row numbers that a spreadsheet shows.
+
+    Columns are named by `column_key`, except that `required` ones are spelt as given there. A tuple
+    within `required` asks for any one of its names.
+    """
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
+    sheets = [(rows, "") for rows in _sheets(path)] if is_workbook(path) else [_text_rows(path, required)]
+    filled = [sheet for sheet in sheets if any(map(any, sheet[0]))]
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    tops = [(_header_row(rows, required), rows, separator) for rows, separator in filled]
+    top, rows, separator = min(tops, key=lambda found: len(_lacking(found[1][found[0]], required)))
+    header = list(map(as_typed, rows[top]))
+    if lacking := _lacking(header, required):
+        wanted = " and no column ".join(" or ".join(map(repr, names)) for names in lacking)
+        raise InputError(f"{path} has no column {wanted}. It has: {', '.join(filter(None, header))[:300]}.")
+    body = {}
+    for number, row in enumerate(rows[top + 1 :], top + 2):
+        cells = list(map(as_typed, row)) + [""] * (len(header) - len(row))
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, row {number} has more cells than the header. "
+                f"Name every column, and put quotes around cells that contain {separator!r}."
+            )
+        if any(cells) and cells[: len(header)] != header:  # tables pasted together repeat their header
+            body[number] = cells[: len(header)]
+    table = pd.DataFrame(list(body.values()), index=list(body), columns=range(len(header)), dtype=str)
+    spelling = {column_key(name): name for names in _lacking((), required) for name in names}
+    kept: dict[str, int] = {}
+    for place, key in enumerate(map(column_key, header)):
+        name = spelling.get(key, key) or f"column_{place + 1}"
+        if key in spelling and name in kept and not table[place].equals(table[kept[name]]):
+            raise InputError(f"{path} has two columns named {name!r}. Rename or remove one.")
+        if key or (table[place] != "").any():
+            kept[f"{name}_{place + 1}" if name in kept else name] = place
+    table = table[list(kept.values())].set_axis(list(kept), axis="columns")
+    table.attrs["separator"] = separator
+    return table
+
+
+def _decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that these cells leave no doubt about."""
+    sure = [cell for cell in cells if not _EITHER_WAY.fullmatch(cell)]
+    return {mark for mark in ".," if any(mark in cell and _NUMBER[mark].fullmatch(cell) for cell in sure)}
+
+
+def numbers(table: pd.DataFrame, column: str, path: str | os.PathLike[str]) -> pd.Series:
+    """A column of `read_table` as floats, written with a decimal point or comma. Blank and NA give NaN."""
+    cells = [cell.replace("−", "-") for cell in table[column].tolist()]
+    measures = (table[name].tolist() for name in table if name.endswith(("_s", "_hz")))
+    marks = _decimal_marks(cells) or _decimal_marks(chain.from_iterable(measures))
+    usual = ".," if table.attrs.get("separator") == ";" else "."
+    values = []
+    for row, cell in zip(table.index, cells):
+        mark = "." if _NUMBER["."].fullmatch(cell) else "," if _NUMBER[","].fullmatch(cell) else ""
+        if doubt := _EITHER_WAY.fullmatch(cell):
+            mark = doubt[1]
+            if marks and mark not in marks and column.endswith("_hz"):
+                (mark,) = marks  # thousands of hertz are usual; thousands of seconds need asking
+            elif mark not in (marks or usual):
+                raise InputError(
+                    f"{path}, row {row}: {column} is {cell!r}, which could be a fraction or thousands. "
+                    f"Write {cell.replace(mark, '.')}0 or {cell.replace(mark, '')}."
+                )
+        value = float(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(",", ".")) if mark else math.nan
+        if not math.isfinite(value) and cell.lower() not in _MISSING:
+            raise InputError(f"{path}, row {row}: {column} is {cell[:60]!r}, which is not a number.")
+        values.append(value)
+    return pd.Series(values, table.index, float, column)
+
+
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a CSV file, whole or not at all."""
+    safe = frame.rename(columns=lambda name: protect(str(name)))
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(lambda cell: protect(cell) if isinstance(cell, str) else cell)
+    text = safe.to_csv(index=False, lineterminator="\n")
+    # Excel reads UTF-8 only after a byte-order mark, which plain ASCII is better off without.
+    write_text(Path(path), text if text.isascii() else f"\ufeff{text}")
+
+
+def _name_parts(name: str) -> tuple[tuple[str, ...], str]:
+    """The folders and stem of a file name, and its audio suffix, however they were typed."""
+    folded = unicodedata.normalize("NFC", name).casefold().strip().replace("\\", "/")
+    stem, suffix = os.path.splitext(folded)
+    if suffix not in SUFFIXES:
+        stem, suffix = folded, ""
+    return tuple(part for part in stem.split("/") if part not in ("", ".")), suffix
+
+
+class FileNames:
+    """Known recordings, indexed so that each typed name is found without a search."""
+
+    def __init__(self, known_names: Iterable[str]) -> None:
+        self.suffixes: dict[str, str] = {}
+        self.whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self.tails: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for name in dict.fromkeys(known_names):
+            parts, self.suffixes[name] = _name_parts(name)
+            self.whole[parts].append(name)
+            for start in range(1, len(parts)):
+                self.tails[parts[start:]].append(name)
+
+    def find(self, typed: str) -> str | None:
+        """The recording meant: by the same path, then by a shorter one, then by a longer one."""
+        if typed in self.suffixes:
+            return typed
+        parts, suffix = _name_parts(typed)
+        longer = [self.whole.get(parts[start:], []) for start in range(1, len(parts))]
+        groups = [self.whole.get(parts, []), self.tails.get(parts, []), *longer]
+        same_suffix = [[name for name in group if suffix in ("", self.suffixes[name])] for group in groups]
+        found = next(filter(None, same_suffix + groups), [])
+        if len(found) > 1:
+            raise InputError(
+                f"{typed!r} could mean {found[0]} or {found[1]}. Write it with its folder and suffix."
+            )
+        return found[0] if found else None
+
+    def match(self, typed_names: Iterable[str]) -> dict[str, str]:
+        """`find` for each name, without letting two different files stand for one recording."""
+        claims = defaultdict(list)
+        for typed in dict.fromkeys(typed_names):
+            if known := self.find(typed):
+                claims[known].append(typed)
+        matches = {}
+        for known, names in claims.items():
+            parts, suffix = _name_parts(known)
+            spelt = {name: _name_parts(name) for name in names}
+            close = [name for name, (p, s) in spelt.items() if len(p) <= len(parts) and s in ("", suffix)]
+            if not close and len(set(spelt.values())) > 1:
+                raise InputError(f"{names[0]!r} and {names[-1]!r} could both mean {known}. Keep one of them.")
+            matches |= dict.fromkeys(close or names, known)
+        return matches
+
+
+def match_files(typed_names: Iterable[str], known_names: Iterable[str]) -> dict[str, str]:
+    """The known recording that each typed name means, whatever its slashes, case, folders or suffix.
+
+    A name that means none is absent from the result; one that could mean several is an error.
+    """
+    return FileNames(known_names).match(typed_names)
