@@ -1,0 +1,93 @@
+"""Alignment-based learning of rules: section 3.3 of Kohlsdorf, Herzing and Starner (lesson 7)."""
+
+import numpy as np
+import pandas as pd
+
+from dolphinlab.comparison.alignment import END, align_all
+from dolphinlab.comparison.expressions import from_alignments, matches, to_text
+from dolphinlab.comparison.sequences import Sequences, split_at_silences
+
+ALIGNED, ALIGNED_LENGTH = 250, 12  # the excerpts whose pairs propose rules
+JUDGED_SOUNDS, JUDGED_LENGTH = 10_000, 200  # the sample on which the proposals are judged
+MAX_PROPOSALS = 1_000
+MAX_RULES = 50
+SHUFFLES = 10
+COLUMNS = {"rule": str, "sequences": int, "shuffled": float, "score": float}
+
+
+def find_rules(
+    patterns: pd.DataFrame, *, gap_s: float, rng: np.random.Generator, threshold: int = 2
+) -> pd.DataFrame:
+    """Rules in a table of `file, onset_s, offset_s, type`, split at silences longer than `gap_s`."""
+    sequences, _ = split_at_silences(patterns, gap_s)
+    return learn_rules(sequences, rng=rng, threshold=threshold).assign(gap_s=float(gap_s))
+
+
+def learn_rules(sequences: Sequences, *, rng: np.random.Generator, threshold: int = 2) -> pd.DataFrame:
+    """The rules that match more than `threshold` sequences, best first.
+
+    `sequences` is the number that a rule matches, and `shuffled` the number to expect once each sequence
+    is shuffled. `score` ranks the excess. It is no test, because the rules were picked for it.
+    """
+    sample = _sample(sequences, rng)
+    rules = propose(sample, rng)
+    found = matches(rules, sample)
+    frequent = found.sum(1) > threshold
+    for side in (0, 1):  # a choice is an accident if one of its options is hardly ever taken
+        taken = matches(rules[..., [side, side]], sample).sum(1)
+        frequent &= taken >= np.maximum(0.05 * found.sum(1), min(2, threshold))
+    rules, found = rules[frequent], found[frequent]
+    support = found.sum(1)
+    chance = np.mean([matches(rules, sample.shuffled(rng)).sum(1) for _ in range(SHUFFLES)], axis=0)
+    score = (support - chance) / np.sqrt(chance + 1)
+    order = np.argsort(-score, kind="stable")
+    order = order[chance[order] < len(sample.lengths)]  # the others match anything, in any order
+    best = order[_distinct(rules[order], found[order], (support / (chance + 1))[order])]
+    total = matches(rules[best], sequences).sum(1)
+    texts = [to_text(rule, sequences.names) for rule in rules[best]]
+    values = texts, total, (chance[best] * total / support[best]).round(1), score[best].round(2)
+    return pd.DataFrame(dict(zip(COLUMNS, values))).astype(COLUMNS)
+
+
+def propose(sequences: Sequences, rng: np.random.Generator) -> np.ndarray:
+    """The different rules that pairs of sequences give, most often proposed first."""
+    pieces = -(-sequences.lengths // ALIGNED_LENGTH)  # a long sequence gives several excerpts
+    owners = rng.permutation(np.repeat(np.arange(len(pieces)), pieces))[:ALIGNED]
+    lengths = np.minimum(sequences.lengths[owners], ALIGNED_LENGTH)
+    starts = sequences.bounds[owners] + rng.integers(sequences.lengths[owners] - lengths + 1)
+    _, alignments = align_all(sequences.excerpts(starts, lengths))
+    rules = np.concatenate([from_alignments(alignments, False), from_alignments(alignments, True)])
+    one, other = rules[..., 0], rules[..., 1]
+    # It takes a shared sound to make a rule, and two places to make an order.
+    rules = rules[((one == other) & (one >= 0)).any(1) & ((one >= 0).sum(1) >= 2)]
+    if not len(rules):
+        return rules
+    keys = rules.reshape(len(rules), -1).view(f"V{rules[0].nbytes}").ravel()
+    _, first, votes = np.unique(keys, return_index=True, return_counts=True)
+    size = (rules[first, :, 0] != END).sum(1)
+    return rules[first[np.lexsort((first, size, -votes))[:MAX_PROPOSALS]]]
+
+
+def _sample(sequences: Sequences, rng: np.random.Generator) -> Sequences:
+    chosen = rng.permutation(np.flatnonzero(sequences.lengths >= 2))
+    lengths = np.minimum(sequences.lengths[chosen], JUDGED_LENGTH)
+    fits = np.cumsum(lengths) <= JUDGED_SOUNDS
+    return sequences.excerpts(sequences.bounds[chosen[fits]], lengths[fits])
+
+
+def _distinct(rules: np.ndarray, found: np.ndarray, lift: np.ndarray) -> np.ndarray:
+    """Skip variants of a better rule, which matches nine in ten of their sequences anyway.
+
+    A variant has no fixed sound of its own, or adds some without getting much further from chance.
+    """
+    kept: list[int] = []
+    alive, support = np.ones(len(rules), bool), found.sum(1)
+    fixed = (rules[..., 0] == rules[..., 1]) & (rules[..., 0] >= 0)
+    while alive.any() and len(kept) < MAX_RULES:
+        best = int(alive.argmax())
+        kept.append(best)
+        within = (~fixed | np.isin(rules[..., 0], rules[best])).all(1)
+        extends = np.all([(rules == code).any((1, 2)) for code in rules[best, fixed[best], 0]], axis=0)
+        variant = alive & (within | extends & (lift < 2 * lift[best]))
+        alive[variant] = found[variant][:, found[best]].sum(1) < 0.9 * support[variant]
+    return np.array(kept, int)
