@@ -1,0 +1,77 @@
+"""Calls as Raven selection tables and Audacity label tracks."""
+
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dolphinlab.errors import InputError
+from dolphinlab.files.atomic import write_text
+from dolphinlab.files.corrections import UNTYPED
+from dolphinlab.files.tables import protect
+from dolphinlab.progress import progress
+
+ALL_SELECTIONS = "all.selections.txt"  # outside raven/, where it would hold every call a second time
+OUTPUTS = ("raven/**/*.selections.txt", "audacity/**/*.txt", ALL_SELECTIONS)
+
+_RAVEN_HEADER = (
+    "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\t"
+    "Begin File\tFile Offset (s)\tAnnotation\tKind\tConfidence\tID\n"
+)
+
+
+def _cell(value: object) -> str:
+    return "" if pd.isna(value) else protect(re.sub(r"[\t\r\n]", " ", str(value)))
+
+
+def _raven_cell(value: object) -> str:
+    cell = _cell(value)
+    # Spreadsheets would take the opening quote for their own.
+    return '"' + cell.replace('"', '""') + '"' if cell.startswith('"') else cell
+
+
+def _raven_row(number: int, call: Any, channel: int, earlier_s: float = 0.0) -> str:
+    times = f"{earlier_s + call.onset_s:.6f}\t{earlier_s + call.offset_s:.6f}"
+    place = f"{call.low_hz:.1f}\t{call.high_hz:.1f}\t{_raven_cell(call.file)}\t{call.onset_s:.6f}"
+    facts = "\t".join(map(_raven_cell, (call.type, call.kind, call.confidence, call.id)))
+    return f"{number}\tSpectrogram 1\t{channel}\t{times}\t{place}\t{facts}\n"
+
+
+def _audacity_label(call: Any) -> str:
+    band = f"\\\t{call.low_hz:.6f}\t{call.high_hz:.6f}\n"
+    return f"{call.onset_s:.6f}\t{call.offset_s:.6f}\t{_cell(call.type)}\n{band}"
+
+
+def export(calls: pd.DataFrame, recordings: pd.DataFrame, folder: str | os.PathLike[str]) -> None:
+    """Write a Raven table and an Audacity track for each analysed recording, and one Raven table of all.
+
+    Each is named after its recording with the suffix kept, so a.wav and a.flac stay apart.
+    """
+    folder = Path(folder)
+    analysed = recordings[recordings["status"].str.startswith("ok")]
+    if strays := set(calls["file"].tolist()).difference(analysed["file"].tolist()):
+        raise InputError(f"There are calls in {min(strays)}, which is not among the analysed recordings.")
+    if outside := [name for name in analysed["file"] if Path(name).anchor or ".." in Path(name).parts]:
+        raise InputError(f"The recording {outside[0]} would be exported outside {folder}.")
+    columns = ["file", "onset_s", "offset_s", "low_hz", "high_hz", "type", "kind", "confidence", "id"]
+    calls = calls.reindex(columns=columns).sort_values("onset_s", kind="stable")
+    # Both programs need a band, and most readers a label.
+    nyquist_hz = calls["file"].map(analysed.set_index("file")["sample_rate_hz"].astype(float) / 2)
+    calls["low_hz"] = calls["low_hz"].fillna(0.0)
+    calls["high_hz"] = calls["high_hz"].fillna(nyquist_hz).clip(lower=calls["low_hz"] + 0.1)
+    calls["type"] = [UNTYPED if pd.isna(name) or name == "" else name for name in calls["type"].tolist()]
+    by_file = defaultdict(list)
+    for call in calls.itertuples():
+        by_file[call.file].append(call)
+    all_rows, earlier_s = [_RAVEN_HEADER], 0.0
+    for recording in progress(analysed.itertuples(), "Exporting", len(analysed)):
+        own, channel = by_file[recording.file], int(float(recording.channel))
+        rows = [_raven_row(number, call, channel) for number, call in enumerate(own, 1)]
+        write_text(folder / "raven" / f"{recording.file}.selections.txt", "".join([_RAVEN_HEADER, *rows]))
+        write_text(folder / "audacity" / f"{recording.file}.txt", "".join(map(_audacity_label, own)))
+        all_rows += [_raven_row(n, call, channel, earlier_s) for n, call in enumerate(own, len(all_rows))]
+        earlier_s += float(recording.duration_s)
+    write_text(folder / ALL_SELECTIONS, "".join(all_rows))
