@@ -1,0 +1,125 @@
+"""Executed notebooks as single HTML files that load nothing from anywhere."""
+
+import re
+from html import escape
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pygments
+from latex2mathml.converter import convert
+from markdown_it import MarkdownIt
+from mdit_py_plugins.anchors import anchors_plugin
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+
+from dolphinlab.bundled import NOTEBOOKS
+from dolphinlab.errors import InputError
+from dolphinlab.files.atomic import write_text
+from dolphinlab.views.running import read_notebook, run_notebook
+
+# The browser enforces it: no script runs and no request leaves, whatever a label has smuggled in.
+_POLICY = "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'"
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+_ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_NOTEBOOK_LINK = re.compile(r'(<a href="[^":#]+)\.ipynb(?=["#])')
+
+
+def _highlight(code: str, language: str = "python", _attributes: str = "") -> str:
+    if language != "python":
+        return ""
+    spans = pygments.highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))
+    return f'<pre class="code">{spans}</pre>'
+
+
+def _formula(latex: str, options: dict[str, Any]) -> str:
+    try:
+        return convert(latex, display="block" if options["display_mode"] else "inline")
+    except Exception:  # the converter's errors share no base class
+        return f"<code>{escape(latex)}</code>"
+
+
+_MARKDOWN = (
+    MarkdownIt("commonmark", {"highlight": _highlight})
+    .enable(["table", "strikethrough"])
+    .use(dollarmath_plugin, double_inline=True, renderer=_formula)
+    .use(anchors_plugin, max_level=4, slug_func=lambda heading: heading.replace(" ", "-"))  # as JupyterLab
+)
+
+
+def markdown(text: str) -> str:
+    """Markdown as HTML, with formulas as MathML and links to notebooks pointing at their pages."""
+    return _NOTEBOOK_LINK.sub(r"\1.html", _MARKDOWN.render(text))
+
+
+def summary(notebook: Any) -> tuple[str, str]:
+    """A notebook's title and the paragraph after it, as Markdown."""
+    text = next((cell.source for cell in notebook.cells if cell.cell_type == "markdown"), "")
+    title, _, rest = text.strip().partition("\n")
+    return title.lstrip("# "), rest.strip().split("\n\n")[0]
+
+
+def _printed(text: str, kind: str) -> str:
+    # As in a terminal, a carriage return overwrites its line: that removes finished progress bars.
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in _ANSI.sub("", text).split("\n"))
+    text = "\n".join(lines).rstrip()
+    return f'<pre class="{kind}">{escape(text)}</pre>' if text else ""
+
+
+def _shown(output: Any, report: bool) -> str:
+    if output.output_type == "error":
+        return _printed("\n".join(output.traceback), "error")
+    data = output.data
+    if "image/png" in data:
+        picture = f'<img alt="A plot" src="data:image/png;base64,{escape(data["image/png"])}">'
+        if _WIDGET in data and not report:
+            picture += f"<figcaption>{escape(data['text/plain'])}. Change these in JupyterLab.</figcaption>"
+        return f"<figure>{picture}</figure>"
+    if _WIDGET in data:
+        return '<p class="note">An interactive panel: open this notebook in JupyterLab to use it.</p>'
+    if "text/markdown" in data:
+        return markdown(data["text/markdown"])
+    html = data.get("text/html") or data.get("image/svg+xml")
+    return f'<div class="output">{html}</div>' if html else _printed(data.get("text/plain", ""), "stdout")
+
+
+def _cell(cell: Any, report: bool) -> str:
+    if cell.cell_type != "code":
+        return markdown(cell.source) if cell.cell_type == "markdown" else ""
+    parts = [] if report or not cell.source.strip() else [_highlight(cell.source)]
+    for stream, outputs in groupby(cell.outputs, lambda output: output.get("name")):
+        if stream is None:
+            parts += [_shown(output, report) for output in outputs]
+        elif stream == "stdout" or not report:  # warnings name paths of the machine
+            parts.append(_printed("".join(output.text for output in outputs), stream))
+    return "\n".join(parts)
+
+
+def page(title: str, body: str) -> str:
+    """A whole page around some HTML."""
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escape(title)}</title>\n<style>\n{style}</style></head>\n"
+        f"<body><main>\n{body}\n</main></body></html>\n"
+    )
+
+
+def notebook_page(notebook: Any, *, report: bool = False, navigation: str = "") -> str:
+    """An executed notebook as a page, between two copies of `navigation`. A report shows no code."""
+    cells = (_cell(cell, report) for cell in notebook.cells)
+    return page(summary(notebook)[0], "\n".join([navigation, *cells, navigation]))
+
+
+def render_report(name: str, folder: str | Path) -> Path:
+    """Run `notebooks/reports/<name>.ipynb` over a result folder, and write `report.html` there."""
+    source = read_notebook((NOTEBOOKS / "reports" / f"{name}.ipynb").read_text(encoding="utf-8"))
+    notebook, error = run_notebook(source, {"folder": str(Path(folder).resolve())})
+    if error:
+        raise InputError(f"The tables in {folder} are complete, but the report failed: {error}")
+    path = Path(folder) / "report.html"
+    write_text(path, notebook_page(notebook, report=True))
+    return path
