@@ -58,7 +58,8 @@ def _download(name: str, address: str, folder: Path) -> None:
         try:
             _fetch(clip, folder / clip["file"])
         except (OSError, ValueError, sf.LibsndfileError) as error:
-            cause = "it is not the registered file" if "hash" in str(error) else type(error).__name__
+            # pooch reports a wrong hash as a ValueError, and the network's troubles are OSErrors.
+            cause = "it is not the registered file" if type(error) is ValueError else str(error)[:80]
             raise SetUnavailable(
                 f"The set {name} is not available: {clip['url']} could not be fetched ({cause}). "
                 "Try again later, or set DOLPHINLAB_DATA to a folder that holds the set."

@@ -13,7 +13,8 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import SUFFIXES
 from dolphinlab.files.formats import read_file
-from dolphinlab.files.tables import FileNames, read_table
+from dolphinlab.files.names import FileNames
+from dolphinlab.files.tables import read_table
 from dolphinlab.progress import progress
 
 COLUMNS = ["file", "onset_s", "offset_s", "type", "source", "row"]

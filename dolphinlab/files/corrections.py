@@ -15,7 +15,7 @@ import pandas as pd
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.results import CORRECTIONS
-from dolphinlab.files.tables import numbers, read_table
+from dolphinlab.files.tables import composed, numbers, read_table
 
 LOG_VERSION = 1
 UNTYPED = "(untyped)"  # stands for the empty type in formats that need a label
@@ -166,7 +166,7 @@ class Corrections:
         return self._names[self._slot_of[name]]
 
     def _new_name(self, name: str) -> str:
-        name = " ".join(name.split())
+        name = composed(" ".join(name.split()))
         if name in ("", UNTYPED):
             raise InputError(f"A type needs a name, other than {UNTYPED}.")
         if name in self._names:

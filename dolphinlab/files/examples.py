@@ -13,7 +13,7 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import COLUMNS, annotation_files, check_ends, read_annotations
 from dolphinlab.files.audio import find_audio, open_audio
-from dolphinlab.files.tables import FileNames
+from dolphinlab.files.names import FileNames
 
 log = logging.getLogger("dolphinlab")
 

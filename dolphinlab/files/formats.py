@@ -10,17 +10,26 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.corrections import UNTYPED, Corrections
 from dolphinlab.files.results import CORRECTIONS
-from dolphinlab.files.tables import as_typed, is_workbook, numbers, read_table, read_text
+from dolphinlab.files.tables import (
+    as_typed,
+    composed,
+    is_workbook,
+    numbers,
+    read_table,
+    read_text,
+    tabbed_rows,
+)
 
 _SYNONYMS = {
-    "file": ("file", "filename", "file_name", "begin_file"),
+    "file": ("file", "filename", "file_name", "begin_file", "recording"),
     "onset_s": ("onset_s", "begin_time_s", "start_s", "start_time_s"),
     "offset_s": ("offset_s", "end_time_s", "end_s"),
     "low_hz": ("low_hz", "low_freq_hz"),
     "high_hz": ("high_hz", "high_freq_hz"),
 }
 _LABELS = ("annotation", "type", "call_type", "label", "call", "class", "category", "species", "common_name")
-_AUDACITY = re.compile(r"\s*-?[\d.,]+(?:[eE][+-]?\d+)? *\t *-?[\d.,]+(?:[eE][+-]?\d+)? *(?:\t|\n|$)")
+_AUDACITY = re.compile(r'\s*"?-?\d[\d.,eE+-]*"? *\t')  # a time where other tables have a header
+_START = re.compile("onset|start|begin")
 log = logging.getLogger("dolphinlab")
 
 
@@ -38,13 +47,13 @@ def _label_column(table: pd.DataFrame, path: Path) -> str | None:
 
 def _audacity_table(text: str, path: Path) -> pd.DataFrame:
     labels: dict[int, list[str]] = {}
-    for row, line in enumerate(text.split("\n"), 1):
-        first, second, rest = map(as_typed, [*line.split("\t", 2), "", ""][:3])
+    for row, cells in enumerate(tabbed_rows(composed(text)), 1):
+        first, second, rest = map(as_typed, [*[*cells, ""][:2], " ".join(cells[2:])])
         if first == "\\" and labels:  # the band of the label above; -1 stands for none
             labels[next(reversed(labels))][3:] = ["" if hz.startswith("-") else hz for hz in (second, rest)]
         elif first and second:
             labels[row] = [first, second, "" if rest == UNTYPED else rest, "", ""]
-        elif line.strip():
+        elif first or second or rest:
             raise InputError(
                 f"{path}, row {row}: an Audacity label needs a start and an end, with a tab between."
             )
@@ -57,13 +66,13 @@ def _read_cells(path: Path, whole_clips: bool) -> pd.DataFrame:
         text = read_text(path)
         if _AUDACITY.match(text) or (not text.strip() and path.suffix.lower() == ".txt"):
             return _audacity_table(text, path)
-    if whole_clips:
-        with suppress(InputError):
-            table = read_table(path, [_SYNONYMS["file"], _LABELS])
-            # Any hint of a start time means that the rows are not whole clips.
-            if not any(name.startswith(("onset", "start", "begin")) for name in table):
-                return table
-    return read_table(path, [_SYNONYMS["onset_s"], _SYNONYMS["offset_s"]])
+    try:
+        return read_table(path, [_SYNONYMS["onset_s"], _SYNONYMS["offset_s"]])
+    except InputError:
+        # Any hint of a start time means that the rows are not whole clips.
+        if not whole_clips or any(map(_START.match, read_table(path, [_SYNONYMS["file"]]))):
+            raise
+    return read_table(path, [_SYNONYMS["file"], _LABELS])
 
 
 def _raven_selections(table: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -8,9 +8,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +16,7 @@ from charset_normalizer import from_bytes
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
-from dolphinlab.files.audio import SUFFIXES
+from dolphinlab.files.names import FileNames
 
 TITLE_ROWS = 50  # how far down a header is looked for
 Required = Sequence[str | tuple[str, ...]]
@@ -26,14 +24,21 @@ Required = Sequence[str | tuple[str, ...]]
 # Leading apostrophes are part of the pattern, so that a typed one also survives writing and reading.
 _FORMULA = re.compile(r"'*(?:\s*[=+@-]|[\t\r])")
 _NEGATIVE = re.compile(r"-\d+(?:\.\d+)?")
+_QUOTED = re.compile(r'(?<![^\t\n])"((?:[^"\t\n]|"")*)"(?![^\t\n])')
 _MISSING = {"", "na", "nan", "n/a", "#n/a"}
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,250: a fraction in Paris, not in Boston
 _NUMBER = {
     mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{other}'’\s]\d{{3}})+)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+        rf"[+-]?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}([{other}'’ ])\d{{3}}(?:\1\d{{3}})*)"
+        rf"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
     )
     for mark, other in (".,", ",.")
 }
+_PLAIN = {".": str.maketrans("", "", ",'’ "), ",": str.maketrans(",", ".", ".'’ ")}
+
+
+class WrongTable(InputError):
+    """A file that lacks the columns asked for: it may be sound, but is about something else."""
 
 
 def column_key(name: str) -> str:
@@ -50,6 +55,11 @@ def as_typed(cell: str) -> str:
     """Undo `protect`, and drop the spaces around a cell, which nobody sees."""
     cell = cell.strip()
     return cell[1:].strip() if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def composed(text: str) -> str:
+    """One spelling for text that looks the same: macOS keeps accents apart, web pages use other spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def read_text(path: Path) -> str:
@@ -99,6 +109,12 @@ def _header_row(rows: list[list[str]], required: Required) -> int:
     return ranks.index(min(ranks))
 
 
+def tabbed_rows(text: str) -> list[list[str]]:
+    """Rows as Raven and Audacity write them. Quotes are text, except a pair around a whole cell."""
+    unquoted = _QUOTED.sub(lambda cell: cell[1].replace('""', '"'), text)
+    return [line.split("\t") for line in unquoted.split("\n")]
+
+
 def _text_rows(path: Path, required: Required) -> tuple[list[list[str]], str]:
     text = read_text(path)
     lines = text.split("\n", TITLE_ROWS)[:TITLE_ROWS]
@@ -107,10 +123,7 @@ def _text_rows(path: Path, required: Required) -> tuple[list[list[str]], str]:
     sniffer.preferred = list("\t;|,")
     separator = sniffer.sniff(re.sub(r'"[^"]*"', "x", header) + ",", "\t;|,").delimiter
     if header.lower().startswith("selection\t"):
-        # Raven quotes nothing, so a ditto mark must not swallow the rows below it.
-        quoted = r'(?<![^\t\n])"((?:[^"\t\n]|"")*)"(?![^\t\n])'
-        text = re.sub(quoted, lambda cell: cell[1].replace('""', '"'), text)
-        return [line.split("\t") for line in text.split("\n")], separator
+        return tabbed_rows(text), separator
     rows: list[list[str]] = []
     try:
         rows.extend(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True))
@@ -119,6 +132,23 @@ def _text_rows(path: Path, required: Required) -> tuple[list[list[str]], str]:
             f'{path}, row {len(rows) + 1}: a quotation mark (") is unpaired ({error}).'
         ) from error
     return rows, separator
+
+
+def _body(rows: list[list[str]], top: int, path: Path) -> dict[int, list[str]]:
+    """The rows of data below the header by their numbers, each as long as the header."""
+    header, body = list(map(as_typed, rows[top])), {}
+    for number, row in enumerate(rows[top + 1 :], top + 2):
+        cells = list(map(as_typed, row)) + [""] * (len(header) - len(row))
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, row {number} has more cells than the header. "
+                "Name every column, and put quotes around cells that contain the separator."
+            )
+        if any(cells) and cells[: len(header)] != header:  # tables pasted together repeat their header
+            body[number] = cells[: len(header)]
+    if body and column_key(body[max(body)][0]) in ("total", "totals", "grand_total"):
+        del body[max(body)]
+    return body
 
 
 def read_table(path: str | os.PathLike[str], required: Required = ()) -> pd.DataFrame:
@@ -139,58 +169,58 @@ def read_table(path: str | os.PathLike[str], required: Required = ()) -> pd.Data
     header = list(map(as_typed, rows[top]))
     if lacking := _lacking(header, required):
         wanted = " and no column ".join(" or ".join(map(repr, names)) for names in lacking)
-        raise InputError(f"{path} has no column {wanted}. It has: {', '.join(filter(None, header))[:300]}.")
-    body = {}
-    for number, row in enumerate(rows[top + 1 :], top + 2):
-        cells = list(map(as_typed, row)) + [""] * (len(header) - len(row))
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{path}, row {number} has more cells than the header. "
-                f"Name every column, and put quotes around cells that contain {separator!r}."
-            )
-        if any(cells) and cells[: len(header)] != header:  # tables pasted together repeat their header
-            body[number] = cells[: len(header)]
-    table = pd.DataFrame(list(body.values()), index=list(body), columns=range(len(header)), dtype=str)
+        raise WrongTable(f"{path} has no column {wanted}. It has: {', '.join(filter(None, header))[:300]}.")
+    body = _body(rows, top, path)
+    columns = list(zip(*body.values())) or [()] * len(header)
     spelling = {column_key(name): name for names in _lacking((), required) for name in names}
-    kept: dict[str, int] = {}
-    for place, key in enumerate(map(column_key, header)):
-        name = spelling.get(key, key) or f"column_{place + 1}"
-        if key in spelling and name in kept and not table[place].equals(table[kept[name]]):
+    kept: dict[str, list[str]] = {}
+    for place, (key, column) in enumerate(zip(map(column_key, header), columns), 1):
+        name = spelling.get(key, key) or f"column_{place}"
+        # A file's name must stay just as it is on disk.
+        cells = list(column if "file" in key or "path" in key else map(composed, column))
+        if key in spelling and kept.get(name, cells) != cells:
             raise InputError(f"{path} has two columns named {name!r}. Rename or remove one.")
-        if key or (table[place] != "").any():
-            kept[f"{name}_{place + 1}" if name in kept else name] = place
-    table = table[list(kept.values())].set_axis(list(kept), axis="columns")
+        if key or any(cells):
+            kept[f"{name}_{place}" if name in kept else name] = cells
+    table = pd.DataFrame(kept, index=pd.Index(list(body), dtype=int), dtype=str)
     table.attrs["separator"] = separator
     return table
 
 
-def _decimal_marks(cells: Iterable[str]) -> set[str]:
+def _decimal_marks(cells: Sequence[str]) -> set[str]:
     """The decimal marks that these cells leave no doubt about."""
-    sure = [cell for cell in cells if not _EITHER_WAY.fullmatch(cell)]
-    return {mark for mark in ".," if any(mark in cell and _NUMBER[mark].fullmatch(cell) for cell in sure)}
+    return {
+        mark
+        for mark, number in _NUMBER.items()
+        if any(mark in cell and not _EITHER_WAY.fullmatch(cell) and number.fullmatch(cell) for cell in cells)
+    }
 
 
 def numbers(table: pd.DataFrame, column: str, path: str | os.PathLike[str]) -> pd.Series:
     """A column of `read_table` as floats, written with a decimal point or comma. Blank and NA give NaN."""
-    cells = [cell.replace("−", "-") for cell in table[column].tolist()]
-    measures = (table[name].tolist() for name in table if name.endswith(("_s", "_hz")))
-    marks = _decimal_marks(cells) or _decimal_marks(chain.from_iterable(measures))
-    usual = ".," if table.attrs.get("separator") == ";" else "."
+    unit = "hz" if column.endswith("_hz") else "s" if column.endswith("_s") else ""
+    typed = table[column].tolist()
+    cells = [unicodedata.normalize("NFKC", cell).lower().removesuffix(unit).strip() for cell in typed]
+    measures = (cell for name in table if name.endswith(("_s", "_hz")) for cell in table[name].tolist())
+    marks = _decimal_marks(cells) or _decimal_marks([cell for cell in measures if isinstance(cell, str)])
+    marks = marks or set(".," if table.attrs.get("separator") == ";" else ".")
+    # Thousands of hertz are usual. Thousands of anything else need a cell such as 1,250.5 to show it.
+    grouped = unit == "hz" or any("," in cell and "." in cell for cell in cells)
     values = []
-    for row, cell in zip(table.index, cells):
-        mark = "." if _NUMBER["."].fullmatch(cell) else "," if _NUMBER[","].fullmatch(cell) else ""
+    for row, cell, shown in zip(table.index, cells, typed):
+        cell = cell.replace("−", "-")
         if doubt := _EITHER_WAY.fullmatch(cell):
-            mark = doubt[1]
-            if marks and mark not in marks and column.endswith("_hz"):
-                (mark,) = marks  # thousands of hertz are usual; thousands of seconds need asking
-            elif mark not in (marks or usual):
+            mark = doubt[1] if doubt[1] in marks else min(marks)
+            if mark != doubt[1] and not grouped:
                 raise InputError(
-                    f"{path}, row {row}: {column} is {cell!r}, which could be a fraction or thousands. "
-                    f"Write {cell.replace(mark, '.')}0 or {cell.replace(mark, '')}."
+                    f"{path}, row {row}: {column} is {shown!r}, which could be a fraction or thousands. "
+                    f"Write {cell.replace(',', '.')}0 or {cell.replace(doubt[1], '')}."
                 )
-        value = float(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(",", ".")) if mark else math.nan
-        if not math.isfinite(value) and cell.lower() not in _MISSING:
-            raise InputError(f"{path}, row {row}: {column} is {cell[:60]!r}, which is not a number.")
+        else:
+            mark = "." if _NUMBER["."].fullmatch(cell) else "," if _NUMBER[","].fullmatch(cell) else ""
+        value = float(cell.translate(_PLAIN[mark])) if mark else math.nan
+        if not math.isfinite(value) and shown.lower() not in _MISSING:
+            raise InputError(f"{path}, row {row}: {column} is {shown[:60]!r}, which is not a number.")
         values.append(value)
     return pd.Series(values, table.index, float, column)
 
@@ -203,60 +233,6 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     text = safe.to_csv(index=False, lineterminator="\n")
     # Excel reads UTF-8 only after a byte-order mark, which plain ASCII is better off without.
     write_text(Path(path), text if text.isascii() else f"\ufeff{text}")
-
-
-def _name_parts(name: str) -> tuple[tuple[str, ...], str]:
-    """The folders and stem of a file name, and its audio suffix, however they were typed."""
-    folded = unicodedata.normalize("NFC", name).casefold().strip().replace("\\", "/")
-    stem, suffix = os.path.splitext(folded)
-    if suffix not in SUFFIXES:
-        stem, suffix = folded, ""
-    return tuple(part for part in stem.split("/") if part not in ("", ".")), suffix
-
-
-class FileNames:
-    """Known recordings, indexed so that each typed name is found without a search."""
-
-    def __init__(self, known_names: Iterable[str]) -> None:
-        self.suffixes: dict[str, str] = {}
-        self.whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        self.tails: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for name in dict.fromkeys(known_names):
-            parts, self.suffixes[name] = _name_parts(name)
-            self.whole[parts].append(name)
-            for start in range(1, len(parts)):
-                self.tails[parts[start:]].append(name)
-
-    def find(self, typed: str) -> str | None:
-        """The recording meant: by the same path, then by a shorter one, then by a longer one."""
-        if typed in self.suffixes:
-            return typed
-        parts, suffix = _name_parts(typed)
-        longer = [self.whole.get(parts[start:], []) for start in range(1, len(parts))]
-        groups = [self.whole.get(parts, []), self.tails.get(parts, []), *longer]
-        same_suffix = [[name for name in group if suffix in ("", self.suffixes[name])] for group in groups]
-        found = next(filter(None, same_suffix + groups), [])
-        if len(found) > 1:
-            raise InputError(
-                f"{typed!r} could mean {found[0]} or {found[1]}. Write it with its folder and suffix."
-            )
-        return found[0] if found else None
-
-    def match(self, typed_names: Iterable[str]) -> dict[str, str]:
-        """`find` for each name, without letting two different files stand for one recording."""
-        claims = defaultdict(list)
-        for typed in dict.fromkeys(typed_names):
-            if known := self.find(typed):
-                claims[known].append(typed)
-        matches = {}
-        for known, names in claims.items():
-            parts, suffix = _name_parts(known)
-            spelt = {name: _name_parts(name) for name in names}
-            close = [name for name, (p, s) in spelt.items() if len(p) <= len(parts) and s in ("", suffix)]
-            if not close and len(set(spelt.values())) > 1:
-                raise InputError(f"{names[0]!r} and {names[-1]!r} could both mean {known}. Keep one of them.")
-            matches |= dict.fromkeys(close or names, known)
-        return matches
 
 
 def match_files(typed_names: Iterable[str], known_names: Iterable[str]) -> dict[str, str]:
