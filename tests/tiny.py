@@ -14,7 +14,8 @@ HEADER = """# ---
 
 def notebook(*cells, title="Tiny", parameters='data = "simulated"\nseed = 0'):
     """A notebook with a title, a parameters cell and some code cells."""
-    text = f'{HEADER}\n# %% [markdown]\n# # {title}\n#\n# One sentence.\n\n# %% tags=["parameters"]\n{parameters}\n'
+    text = f"{HEADER}\n# %% [markdown]\n# # {title}\n#\n# One sentence.\n"
+    text += f'\n# %% tags=["parameters"]\n{parameters}\n'
     return jupytext.reads(text + "".join(f"\n# %%\n{cell}\n" for cell in cells), "py:percent")
 
 

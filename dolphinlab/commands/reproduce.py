@@ -110,7 +110,7 @@ def reproduce(
         raise InputError("The seed must be 0 or more.")
     values = given | {"tables": str(out / "tables")}
     passed = {
-        name: {key: _like(default, key, values[key]) for key, default in keys.items() if key in values}
+        name: {key: _like(own, key, values[key]) for key, own in keys.items() if values.get(key, own) != own}
         for name, keys in known.items()
     }
     if any((out / source).exists() for source in _sources()):

@@ -58,7 +58,7 @@ def _table(path: Path) -> str:
         return f"<p>{link} <small>empty or unreadable</small></p>"
     preview = table.to_html(index=False, max_rows=_PREVIEW_ROWS)
     return (
-        f"<details><summary>{link} <small>{len(table)} by {table.shape[1]}</small></summary>"
+        f"<details><summary>{link} <small>rows: {len(table)}</small></summary>"
         f'<div class="output">{preview}</div></details>'
     )
 

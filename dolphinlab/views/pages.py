@@ -34,6 +34,8 @@ def _highlight(code: str, language: str = "python", _attributes: str = "") -> st
 
 
 def _formula(latex: str, options: dict[str, Any]) -> str:
+    # Two spellings that JupyterLab takes and the converter garbles.
+    latex = re.sub(r"\\[lr]Vert", r"\\|", latex.replace("{aligned}", "{align*}"))
     try:
         return convert(latex, display="block" if options["display_mode"] else "inline")
     except Exception:  # the converter's errors share no base class

@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
 # The first six are Okabe and Ito's, which stay apart for colour-blind readers.
@@ -17,7 +18,7 @@ COLOURS = (
 matplotlib.rcParams.update(
     {
         "axes.edgecolor": "#8894a0",
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+        "axes.prop_cycle": cycler(color=COLOURS),
         "axes.spines.right": False,
         "axes.spines.top": False,
         "axes.titlelocation": "left",

@@ -64,6 +64,7 @@ def test_formulas_become_mathml():
     html = pages.markdown("Let $a_i * b_i * c$ cost \\$5.\n\n$$\n\\frac{1}{2}\n$$\n\n`$x$`")
     assert html.count("<math") == 2 and 'display="block"' in html and "<mfrac>" in html
     assert "<em>" not in html and "$5" in html and "<code>$x$</code>" in html
+    assert pages.markdown(r"$$\begin{aligned} a &= 1 \\ b &= 2 \end{aligned}$$").count("<mtr>") == 2
 
 
 @pytest.mark.parametrize(
