@@ -1,0 +1,86 @@
+"""The paper's front ends as scikit-learn transformers: frames of samples in, one row of features each out."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dolphinlab.recognition import wavelets
+
+FRAME_SAMPLES = {"frogs": 5120, "insects": 1024, "birds": 32768}
+TOP_SHARE = 0.45  # of the sample rate: the highest band stays clear of the Nyquist frequency
+
+
+def cut_frames(samples: np.ndarray, length: int) -> np.ndarray:
+    """Whole frames, end to end. A clip shorter than one frame is padded with silence."""
+    samples = np.pad(samples, (0, max(0, length - len(samples))))
+    return samples[: len(samples) // length * length].reshape(-1, length)
+
+
+@dataclass(eq=False, repr=False)
+class _FrontEnd(TransformerMixin, BaseEstimator):
+    rate_hz: float = 44_100
+    features: int = 36
+    low_hz: float | None = None
+    high_hz: float | None = None
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        validate_data(self, X)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return self._reduce(validate_data(self, X, dtype=np.float32, reset=False))
+
+    def _reduce(self, frames: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _band_hz(self, low_hz: float) -> tuple[float, float]:
+        band_hz = self.low_hz or low_hz, self.high_hz or TOP_SHARE * self.rate_hz
+        if not 0 < band_hz[0] < band_hz[1] <= self.rate_hz / 2:
+            raise ValueError(f"The band {band_hz} Hz must rise, between 0 and half of {self.rate_hz} Hz.")
+        return band_hz
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+class GammatoneMeans(_FrontEnd):
+    """Band means of gammatone wavelets on the ERB scale, by default from 50 Hz."""
+
+    def centres_hz(self) -> np.ndarray:
+        return wavelets.erb_centres_hz(self.features, *self._band_hz(50))
+
+    def _reduce(self, frames: np.ndarray) -> np.ndarray:
+        return wavelets.gammatone_means(frames, self.rate_hz, self.centres_hz())
+
+
+class MorletMeans(_FrontEnd):
+    """Band means of Morlet wavelets at evenly spaced scales, by default up to a period of 100 samples."""
+
+    def centres_hz(self) -> np.ndarray:
+        return wavelets.morlet_centres_hz(self.features, *self._band_hz(self.rate_hz / 100))
+
+    def _reduce(self, frames: np.ndarray) -> np.ndarray:
+        return wavelets.morlet_means(frames, self.rate_hz, self.centres_hz())
+
+
+class MfccMeans(_FrontEnd):
+    """The baseline: librosa's MFCCs over windows of up to 1,024 samples, averaged over each frame."""
+
+    def _reduce(self, frames: np.ndarray) -> np.ndarray:
+        import librosa  # slow to import, and only this baseline needs it
+
+        size, (low_hz, high_hz) = min(1024, frames.shape[1]), self._band_hz(50)
+        mel = librosa.filters.mel(
+            sr=self.rate_hz, n_fft=size, n_mels=max(40, self.features), fmin=low_hz, fmax=high_hz
+        )
+        power = np.abs(librosa.stft(frames, n_fft=size, hop_length=size // 2 or 1, center=False)) ** 2
+        # librosa's usual floor follows the loudest of all frames, which would tie each frame to the others.
+        levels_db = librosa.power_to_db(mel @ power, top_db=None)
+        return librosa.feature.mfcc(S=levels_db, n_mfcc=self.features).mean(axis=2)
