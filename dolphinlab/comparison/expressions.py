@@ -6,7 +6,7 @@ equal codes are a fixed sound, a run of unequal ones is a choice, and GAP is the
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 from numba import njit
@@ -21,11 +21,11 @@ _ELEMENT = re.compile(rf"\s*(?:\(((?:\\.|[^()|\\])+)\|((?:\\.|[^()|\\])+)\)|({_N
 
 
 @njit(cache=True, nogil=True)
-def from_alignments(alignments: np.ndarray, loose: bool) -> np.ndarray:
+def from_alignments(alignments: np.ndarray, trim: bool, blur: bool) -> np.ndarray:
     """Matches stay, substitutions become choices and gaps become wildcards.
 
-    With `loose`, a stretch between matches is a wildcard as a whole if it holds a gap, and what lies
-    outside the first and last match is dropped: there the pairing of sounds is mostly an accident.
+    How sounds pair up beside a gap or at the ends is mostly an accident. So `trim` drops what lies outside
+    the first and last match, and `blur` makes a wildcard of the whole of a stretch that holds a gap.
     """
     rules = np.full(alignments.shape, END, np.int32)
     for pair in range(len(alignments)):
@@ -35,11 +35,11 @@ def from_alignments(alignments: np.ndarray, loose: bool) -> np.ndarray:
         for k in range(len(columns)):
             x, y = columns[k, 0], columns[k, 1]
             if x == END:
-                break
+                continue
             if x == GAP or y == GAP:
                 wild = True
-                n = since_match if loose else n
-            elif x == y or not (loose and (wild or since_match == 0)):
+                n = since_match if blur else n
+            elif x == y or not ((blur and wild) or (trim and since_match == 0)):
                 if wild and n:
                     rule[n, 0] = rule[n, 1] = GAP
                     n += 1
@@ -48,7 +48,7 @@ def from_alignments(alignments: np.ndarray, loose: bool) -> np.ndarray:
                 rule[n, 0], rule[n, 1] = (y, x) if swap else (x, y)
                 n, wild = n + 1, False
                 since_match = n if x == y else since_match
-        for k in range(since_match if loose else n, len(rule)):
+        for k in range(since_match if trim else n, len(rule)):
             rule[k, 0] = rule[k, 1] = END
     return rules
 
@@ -75,7 +75,7 @@ def elements(text: str) -> list[list[list[str]]]:
         at = element.end()
     choices = [options for options in found if len(options) == 2]
     uneven = any(not a or len(a) != len(b) or any(x == y for x, y in zip(a, b)) for a, b in choices)
-    touching = any(len(a) == len(b) == 2 for a, b in zip(found, found[1:]))
+    touching = any(len(a) == len(b) == 2 for a, b in pairwise(found))
     if text[at:].strip() or not any(found) or uneven or touching:
         raise InputError(f"{text!r} is not a rule as dolphinlab writes them, such as 'p01 (p02|p03) .* p04'.")
     return found

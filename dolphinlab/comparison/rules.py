@@ -7,7 +7,7 @@ from dolphinlab.comparison.alignment import END, align_all
 from dolphinlab.comparison.expressions import from_alignments, matches, to_text
 from dolphinlab.comparison.sequences import Sequences, split_at_silences
 
-ALIGNED, ALIGNED_LENGTH = 250, 12  # the excerpts whose pairs propose rules
+ALIGNED, ALIGNED_LENGTH = 200, 12  # the excerpts whose pairs propose rules
 JUDGED_SOUNDS, JUDGED_LENGTH = 10_000, 200  # the sample on which the proposals are judged
 MAX_PROPOSALS = 1_000
 MAX_RULES = 50
@@ -55,8 +55,14 @@ def propose(sequences: Sequences, rng: np.random.Generator) -> np.ndarray:
     owners = rng.permutation(np.repeat(np.arange(len(pieces)), pieces))[:ALIGNED]
     lengths = np.minimum(sequences.lengths[owners], ALIGNED_LENGTH)
     starts = sequences.bounds[owners] + rng.integers(sequences.lengths[owners] - lengths + 1)
-    _, alignments = align_all(sequences.excerpts(starts, lengths))
-    rules = np.concatenate([from_alignments(alignments, False), from_alignments(alignments, True)])
+    excerpts = sequences.excerpts(starts, lengths)
+    # A gap before a substitution scores the same as one after it. Aligning backwards finds the other.
+    backwards = excerpts._replace(codes=excerpts.codes[::-1], bounds=lengths.sum() - excerpts.bounds[::-1])
+    early, late = align_all(excerpts)[1], align_all(backwards)[1][:, ::-1].copy()
+    plain = [
+        from_alignments(alignments, trim, False) for alignments in (early, late) for trim in (False, True)
+    ]
+    rules = np.concatenate([*plain, from_alignments(early, True, True)])
     one, other = rules[..., 0], rules[..., 1]
     # It takes a shared sound to make a rule, and two places to make an order.
     rules = rules[((one == other) & (one >= 0)).any(1) & ((one >= 0).sum(1) >= 2)]
@@ -76,12 +82,12 @@ def _sample(sequences: Sequences, rng: np.random.Generator) -> Sequences:
 
 
 def _distinct(rules: np.ndarray, found: np.ndarray, lift: np.ndarray) -> np.ndarray:
-    """Skip variants of a better rule, which matches nine in ten of their sequences anyway.
+    """Skip variants of better rules, which match nine in ten of their sequences anyway.
 
     A variant has no fixed sound of its own, or adds some without getting much further from chance.
     """
     kept: list[int] = []
-    alive, support = np.ones(len(rules), bool), found.sum(1)
+    alive, support, unexplained = np.ones(len(rules), bool), found.sum(1), found.copy()
     fixed = (rules[..., 0] == rules[..., 1]) & (rules[..., 0] >= 0)
     while alive.any() and len(kept) < MAX_RULES:
         best = int(alive.argmax())
@@ -89,5 +95,6 @@ def _distinct(rules: np.ndarray, found: np.ndarray, lift: np.ndarray) -> np.ndar
         within = (~fixed | np.isin(rules[..., 0], rules[best])).all(1)
         extends = np.all([(rules == code).any((1, 2)) for code in rules[best, fixed[best], 0]], axis=0)
         variant = alive & (within | extends & (lift < 2 * lift[best]))
-        alive[variant] = found[variant][:, found[best]].sum(1) < 0.9 * support[variant]
+        unexplained[variant] &= ~found[best]
+        alive[variant] = unexplained[variant].sum(1) > 0.1 * support[variant]
     return np.array(kept, int)

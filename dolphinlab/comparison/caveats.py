@@ -1,0 +1,82 @@
+"""What a reader must know before trusting a comparison: too little data, and other explanations."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from dolphinlab.comparison.permutation import ALPHA, Contrast, holm
+from dolphinlab.comparison.study import Study, listed
+
+SNR_DB = 3  # a difference that changes what is detected
+
+
+def _too_few(study: Study, comparisons: pd.DataFrame, pairs: pd.Series) -> Iterator[str]:
+    if (untested := comparisons["p_value"].isna()).any():
+        yield f"A context has no typed calls, so the mix is not tested in {listed(pairs[untested])}."
+    best = holm(comparisons["p_smallest"].to_numpy())
+    if (hopeless := best > ALPHA).any():
+        which = "any result" if (hopeless | untested).all() else listed(pairs[hopeless])
+        yield (
+            f"There are too few {'groups' if study.grouped else 'recordings'} for {which} to be significant: "
+            f"whatever the calls, p_adjusted cannot fall below {best[hopeless].min():.2g} there. "
+            "A large p-value is then no sign that the contexts are alike."
+        )
+
+
+def _gap(values: np.ndarray, rows: pd.DataFrame, a: str, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+    """The difference between two contexts' rows, and whether it is as systematic as the data can show."""
+    contrast = Contrast(
+        values, np.ones(len(rows)), (rows["context"] == a).to_numpy(), pd.factorize(rows["group"])[0]
+    )
+    test = contrast.test(rng, 999)
+    return contrast.difference, test.p_value <= max(ALPHA, test.p_smallest)
+
+
+def caveats(
+    study: Study, units: pd.DataFrame, comparisons: pd.DataFrame, rng: np.random.Generator
+) -> list[str]:
+    pairs = comparisons["context_a"] + " / " + comparisons["context_b"]
+    stretches = study.stretches
+    keys = [stretches["context"], stretches["group"]]
+    rates = (
+        pd.get_dummies(stretches["sample_rate_hz"])
+        .groupby(keys)
+        .mean()
+        .loc[lambda shares: shares.sum(axis=1) > 0]
+    )
+    recorders, loudness, strangers = [], [], []
+    for pair, a, b in zip(pairs, comparisons["context_a"], comparisons["context_b"]):
+        ours = rates[rates.index.isin([a, b], level="context")]
+        difference, systematic = _gap(ours.to_numpy(float), ours.index.to_frame(), a, rng)
+        if (distance := np.abs(difference).sum() / 2) >= 0.5 or (systematic and distance >= 0.1):
+            recorders.append(f"{pair} (more {rates.columns[difference.argmax()]:g} Hz in {a})")
+        ours = units[units["context"].isin([a, b])].dropna(subset="snr_db")
+        (gap_db,), systematic = _gap(ours[["snr_db"]].to_numpy(float), ours, a, rng)
+        if abs(gap_db) >= 2 * SNR_DB or (systematic and abs(gap_db) >= SNR_DB):
+            loudness.append(f"{pair} ({gap_db:+.0f} dB in {a})")
+        ours = stretches[stretches["context"].isin([a, b])]
+        if study.grouped and (ours.groupby("group")["context"].transform("nunique") == 1).mean() > 0.5:
+            strangers.append(pair)
+    notes = list(_too_few(study, comparisons, pairs))
+    if untyped := int(units["untyped"].sum()):
+        notes.append(
+            f"Untyped calls ({untyped} of {units['calls'].sum()}, {untyped / units['calls'].sum():.0%}) "
+            "count in call rates, but not in the mix of types."
+        )
+    for found, confound, cause in (
+        (recorders, "sample rate", "A difference may be the recorder's."),
+        (
+            loudness,
+            "signal-to-noise ratio",
+            "A difference may be due to distance or noise.",
+        ),
+        (
+            strangers,
+            "group",
+            "Few groups were heard in both, so a difference may be the individuals'.",
+        ),
+    ):
+        if found:
+            notes.append(f"Context goes together with {confound} in {listed(found)}. {cause}")
+    return notes

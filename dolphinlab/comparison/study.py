@@ -1,0 +1,149 @@
+"""A study: stretches of recording, each with one context, and the sounds that start in them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from dolphinlab.comparison.expressions import from_texts, matches
+from dolphinlab.comparison.sequences import split_at_silences
+
+MAX_NAMES = 300
+RARE = "(all rarer ones)"
+
+
+def listed(names: Iterable, limit: int = 10) -> str:
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
+
+
+@dataclass(frozen=True)
+class Study:
+    """`stretches` has `file, context, group, onset_s, offset_s, minutes, sample_rate_hz`.
+
+    `calls` and `patterns` point into it with a column `stretch`. `notes` say what was left out.
+    """
+
+    stretches: pd.DataFrame
+    calls: pd.DataFrame
+    patterns: pd.DataFrame | None
+    rules: list[str]
+    gap_s: float
+    grouped: bool
+    notes: list[str]
+
+    @property
+    def contexts(self) -> list[str]:
+        return sorted(set(self.stretches["context"]))
+
+    def renamed(self, contexts: Mapping[str, str]) -> "Study":
+        """The study with its contexts renamed or pooled. Those that are not named are left out."""
+        stretches = self.stretches.assign(context=self.stretches["context"].map(contexts)).dropna(
+            subset="context"
+        )
+        calls, patterns = (
+            t if t is None else t[t["stretch"].isin(stretches.index)] for t in (self.calls, self.patterns)
+        )
+        return replace(self, stretches=stretches, calls=calls, patterns=patterns)
+
+    def transitions(self) -> pd.DataFrame:
+        """Each typed call that directly follows another in its stretch: `stretch, first, then, gap_s`."""
+        first, then = self.calls.iloc[:-1].reset_index(drop=True), self.calls.iloc[1:].reset_index(drop=True)
+        follows = (first["stretch"] == then["stretch"]) & (first["type"] != "") & (then["type"] != "")
+        steps = first[["stretch"]].assign(
+            first=first["type"], then=then["type"], gap_s=then["onset_s"] - first["offset_s"]
+        )
+        return steps[follows]
+
+    def rule_matches(self) -> pd.DataFrame:
+        """Which rules each sequence matches, indexed by the sequence's stretch."""
+        assert self.patterns is not None
+        sequences, stretch = split_at_silences(
+            self.patterns.assign(file=self.patterns["stretch"]), self.gap_s
+        )
+        return pd.DataFrame(
+            matches(from_texts(self.rules, sequences.names), sequences).T, stretch, self.rules
+        )
+
+
+def tally(rows: np.ndarray, names: pd.Series, size: int) -> pd.DataFrame:
+    """How often each name occurs in each of `size` rows, commonest first; the rarest share a column."""
+    codes, found = pd.factorize(names, sort=True)
+    order = np.argsort(-np.bincount(codes), kind="stable")
+    columns = [*found[order[:MAX_NAMES]], *[RARE] * (len(found) > MAX_NAMES)]
+    cells = rows * len(columns) + np.minimum(np.argsort(order), MAX_NAMES)[codes]
+    return pd.DataFrame(
+        np.bincount(cells, minlength=size * len(columns)).reshape(size, len(columns)), columns=columns
+    )
+
+
+def _place(sounds: pd.DataFrame, stretches: pd.DataFrame) -> pd.DataFrame:
+    """The sounds that start within a stretch, in order, with its number."""
+    files = pd.Index(stretches["file"].unique())
+    ranges = pd.DataFrame(
+        {
+            "number": files.get_indexer(stretches["file"]),
+            "onset_s": stretches["onset_s"],
+            "until_s": stretches["offset_s"],
+            "stretch": stretches.index,
+        }
+    )
+    ordered = (
+        sounds.assign(number=files.get_indexer(sounds["file"]))
+        .astype({"onset_s": float})
+        .sort_values(["onset_s", "offset_s"])
+    )
+    placed = pd.merge_asof(ordered, ranges.sort_values("onset_s"), on="onset_s", by="number")
+    placed = placed[placed["onset_s"] < placed["until_s"]].astype({"stretch": int})
+    return placed.drop(columns=["number", "until_s"]).sort_values("stretch", kind="stable", ignore_index=True)
+
+
+def make_study(
+    calls: pd.DataFrame,
+    stretches: pd.DataFrame,
+    patterns: pd.DataFrame | None = None,
+    rules: Sequence[str] = (),
+    gap_s: float = np.nan,
+    *,
+    notes: Sequence[str] = (),
+) -> Study:
+    """Put each sound in its stretch. Stretches need `file` and `context`, and must not overlap."""
+    defaults = {
+        "group": "",
+        "onset_s": 0.0,
+        "offset_s": np.inf,
+        "duration_s": np.nan,
+        "sample_rate_hz": np.nan,
+    }
+    stretches = stretches.assign(**{name: value for name, value in defaults.items() if name not in stretches})
+    stretches, notes = stretches.reset_index(drop=True), list(notes)
+    named = stretches["group"] != ""
+    # A blank beside one range of a file must not turn that file into two independent groups.
+    group = stretches["group"].where(named).groupby(stretches["file"]).transform("first")
+    if named.any() and group.isna().any():
+        notes.append(
+            f"Each is its own group, having none: {listed(stretches['file'][group.isna()].unique())}."
+        )
+    stretches["group"] = stretches["group"].where(named, group.fillna(stretches["file"]))
+    stretches["minutes"] = (
+        np.minimum(stretches["offset_s"], stretches["duration_s"]) - stretches["onset_s"]
+    ) / 60
+    placed = _place(calls if "snr_db" in calls else calls.assign(snr_db=np.nan), stretches)
+    if outside := calls["file"].isin(stretches["file"]).sum() - len(placed):
+        notes.append(
+            f"Calls that start outside every time range of their recording are left out ({outside})."
+        )
+    heard_s = (placed["offset_s"] - placed["onset_s"]).to_numpy()
+    if len(placed) == len(stretches) and (heard_s > 0.98 * stretches["duration_s"].to_numpy()).all():
+        stretches["minutes"] = np.nan
+        notes.append("Each recording is one call cut out, which says nothing about call rates.")
+    elif (untimed := stretches["minutes"].isna()).all():
+        notes.append(
+            "There are no call rates: they need a recordings.csv beside the calls, "
+            "with the columns file, duration_s and status (ok)."
+        )
+    elif untimed.any():
+        notes.append(f"No duration, so no call rate: {listed(stretches['file'][untimed].unique())}.")
+    patterns = None if patterns is None else _place(patterns[patterns["type"] != ""], stretches)
+    return Study(stretches, placed, patterns, list(rules), gap_s, bool(named.any()), notes)

@@ -1,0 +1,92 @@
+"""Studies that need no audio: simulated counts of calls, and the public sets that hold only labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dolphinlab.comparison.chi_square import chi_square
+from dolphinlab.comparison.permutation import ALPHA, Contrast, shares
+from dolphinlab.datasets.public import public_set
+from dolphinlab.files.tables import read_table
+
+WDP_RATE_HZ = 48_000  # assumed: the set gives times in samples, and no rate
+
+
+class Design(NamedTuple):
+    """Counts of each type, as `[unit, type]`, with each unit's context and group."""
+
+    counts: np.ndarray
+    in_a: np.ndarray
+    groups: np.ndarray
+
+    def contrast(self) -> Contrast:
+        return Contrast(*shares(self.counts), self.in_a, self.groups)
+
+    def rejections(self, rng: np.random.Generator, permutations: int = 199) -> tuple[bool, bool]:
+        """Whether the paper's test, and whether the permutation test, reports a difference."""
+        paper = chi_square(self.counts[self.in_a].sum(0), self.counts[~self.in_a].sum(0))
+        return paper <= ALPHA, self.contrast().test(rng, permutations).p_value <= ALPHA
+
+    def tables(self, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Calls and metadata for `compare`: a recording for each unit, with a call each second."""
+        files = np.array([f"unit{number:03}.wav" for number in range(len(self.counts))])
+        types = [rng.permutation(np.repeat(np.arange(len(row)), row)) for row in self.counts]
+        onset_s = np.concatenate([np.arange(len(row), dtype=float) for row in types])
+        calls = pd.DataFrame(
+            {"file": files.repeat(self.counts.sum(1)), "onset_s": onset_s, "offset_s": onset_s + 0.5}
+        )
+        metadata = {"file": files, "context": np.where(self.in_a, "a", "b"), "group": self.groups.astype(str)}
+        return calls.assign(type=[f"t{code:02}" for code in np.concatenate(types)]), pd.DataFrame(metadata)
+
+
+def simulate_design(
+    rng: np.random.Generator,
+    only_a: int = 8,
+    only_b: int = 8,
+    both: int = 0,
+    *,
+    effect: float = 0,
+    variation: float = 0.1,
+    calls: tuple[int, int] = (50, 50),
+    types: int = 10,
+) -> Design:
+    """Groups heard in only one context, or in both, with about `calls` calls in a and in b.
+
+    `effect` (up to 0.7) is the true distance between the two mixes. `variation` is the correlation between
+    two calls of one unit: at 0, calls are independent. A group keeps its own taste from context to context.
+    """
+    mix_a = 1 / np.arange(1, types + 1) / (1 / np.arange(1, types + 1)).sum()
+    rare = (np.arange(types) >= types - 2) / 2
+    mix_b = mix_a + (rare - mix_a) * effect / (np.abs(rare - mix_a).sum() / 2)
+    groups = np.r_[np.arange(only_a + only_b + both), only_a + only_b + np.arange(both)]
+    in_a = np.repeat([True, False, True, False], [only_a, only_b, both, both])
+    mixes = np.where(in_a[:, None], mix_a, mix_b)
+    if variation:
+        # A Dirichlet draw is a row of gammas, normalised. Gammas add up, so two units can share a part.
+        shape = mixes * (1 / variation - 1)
+        shared = np.minimum(mix_a, mix_b) * (1 / variation - 1) / 2
+        draws = rng.gamma(shared, size=(groups.max() + 1, types))[groups] + rng.gamma(shape - shared) + 1e-300
+        mixes = draws / draws.sum(1, keepdims=True)
+    sizes = 1 + rng.poisson(np.where(in_a, *calls) * rng.lognormal(-0.32, 0.8, len(groups)))
+    return Design(rng.multinomial(sizes, mixes), in_a, groups)
+
+
+def wdp_2011() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Calls and metadata of `wdp-2011`. A recording with several behaviour codes has no context."""
+    table = read_table(public_set("wdp-2011") / "sequences.csv").rename(columns={"filename": "file"})
+    times_s = table[["start", "stop"]].astype(float) / WDP_RATE_HZ
+    calls = table[["file"]].assign(onset_s=times_s["start"], offset_s=times_s["stop"], type=table["cluster"])
+    context = table["behavior"].mask(table["behavior"].str.contains(" "), "")
+    return calls, table[["file"]].assign(context=context).drop_duplicates()
+
+
+def dolphinfree(group: str = "day") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Calls and metadata of `dolphinfree`, grouped by "day" or by "sequence"."""
+    table = read_table(public_set("dolphinfree") / "contours_with_category.csv")
+    start = pd.to_datetime(table["start_dt"], format="ISO8601")
+    onset_s = (start - start.groupby(table["file"]).transform("min")).dt.total_seconds()
+    times_s = {"onset_s": onset_s, "offset_s": onset_s + table["duration"].astype(float)}
+    calls = table[["file"]].assign(**times_s, type=table["category"].replace("0", ""))
+    groups = {"day": table["sequence"].str[:10], "sequence": table["sequence"]}[group]
+    return calls, table[["file"]].assign(context=table["behaviour"], group=groups).drop_duplicates()

@@ -1,0 +1,157 @@
+"""Plots of a comparison between contexts. Each takes tables as `compare` writes them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from dolphinlab.comparison.permutation import ALPHA
+from dolphinlab.views.style import COLOURS, figure
+
+_GREY = "#9aa5af"
+_PAPER = {"green": "#a8dcb0", "yellow": "#fbe58a", "blue": "#b3d4f0", "": "#eeeeee"}
+
+
+def _short(labels: Iterable[str], length: int = 28) -> list[str]:
+    return [label if len(label) <= length else f"{label[: length - 1]}…" for label in labels]
+
+
+def _rows(axes: Axes, labels: Iterable[str]) -> None:
+    names = list(labels)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
+
+
+def _intervals(axes: Axes, table: pd.DataFrame, column: str) -> None:
+    """A dot, an interval and a p-value for each row, in colour where it is significant."""
+    y, colours = np.arange(len(table)), np.where(table["p_adjusted"] <= ALPHA, COLOURS[0], _GREY)
+    axes.hlines(y, table[f"{column}_low"], table[f"{column}_high"], colours, linewidth=2)
+    axes.scatter(table[column], y, c=colours, zorder=3, clip_on=False)
+    right = axes.secondary_yaxis("right")
+    right.set_yticks(y, ["not tested" if np.isnan(p) else f"p = {p:.2g}" for p in table["p_adjusted"]])
+    right.tick_params(length=0, pad=8)
+    right.spines["right"].set_visible(False)
+
+
+def draw_effects(comparisons: pd.DataFrame, top: int = 45) -> Figure:
+    """How far apart each pair of contexts is."""
+    shown = comparisons.sort_values("p_adjusted", kind="stable").head(top).sort_index()
+    picture, axes = figure(height=1.1 + 0.3 * len(shown))
+    _intervals(axes, shown, "effect")
+    _rows(axes, map(" / ".join, zip(_short(shown["context_a"]), _short(shown["context_b"]))))
+    axes.set(xlim=(0, 1), xlabel="effect: share of calls that would have to change type")
+    axes.set_title("Effects with 95% intervals and adjusted p-values; blue is significant")
+    return picture
+
+
+def draw_mix(types: pd.DataFrame) -> Figure:
+    """Each context's typed calls, by type."""
+    shares = types.pivot(index="context", columns="type", values="share").fillna(0)
+    picture, axes = figure(height=1.5 + 0.35 * len(shares))
+    common = shares.sum().nlargest(len(COLOURS) - 1).index
+    parts = [*zip(_short(common, 16), shares[common].to_numpy().T, COLOURS)]
+    if len(common) < shares.shape[1]:
+        parts.append(
+            (f"{shares.shape[1] - len(common)} rarer", shares.drop(columns=common).sum(axis=1), "#ddd")
+        )
+    left, bars = np.zeros(len(shares)), []
+    for _, width, colour in parts:
+        bars.append(axes.barh(range(len(shares)), width, left=left, color=colour, edgecolor="white"))
+        left = left + width
+    _rows(axes, _short(shares.index))
+    axes.set(xlim=(0, 1), title="The mix of call types")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    picture.legend(bars, [name for name, _, _ in parts], loc="outside lower center", ncols=6)
+    return picture
+
+
+def draw_rates(contexts: pd.DataFrame, units: pd.DataFrame) -> Figure:
+    """Calls per minute: each context with its interval, above its recordings or groups."""
+    picture, axes = figure(height=1.2 + 0.4 * len(contexts))
+    y = np.arange(len(contexts))
+    place = units["context"].map(dict(zip(contexts["context"], y)))
+    axes.plot(units["calls_per_min"], place + 0.25, "|", color="#555", alpha=0.6)
+    axes.hlines(
+        y - 0.1, contexts["calls_per_min_low"], contexts["calls_per_min_high"], COLOURS[0], linewidth=2
+    )
+    axes.plot(contexts["calls_per_min"], y - 0.1, "o", color=COLOURS[0])
+    _rows(axes, _short(contexts["context"]))
+    axes.set(
+        xlabel="calls per minute", title="Call rates with 95% intervals; a tick is one recording or group"
+    )
+    axes.set_xlim(left=-0.01 * axes.get_xlim()[1])
+    return picture
+
+
+def draw_drivers(drivers: pd.DataFrame, top: int = 6) -> Figure:
+    """The largest differences within one pair of contexts, in a panel for each kind."""
+    kinds = [(kind, rows.head(top)) for kind, rows in drivers.groupby("kind", sort=False)]
+    heights = [len(rows) + 1 for _, rows in kinds] or [1]
+    picture, panels = figure(
+        len(heights),
+        height=0.6 + 0.21 * sum(heights) + 0.3 * len(kinds),
+        height_ratios=heights,
+        squeeze=False,
+        sharex=True,
+    )
+    for axes, (kind, rows) in zip(panels[:, 0], kinds):
+        _intervals(axes, rows, "difference")
+        _rows(axes, _short(rows["name"], 44))
+        axes.axvline(0, color="k", linewidth=0.8)
+        axes.set_title(f"{kind.capitalize()}s")
+    if kinds:
+        a, b = _short(drivers.iloc[0][["context_a", "context_b"]])
+        axes.set_xlabel(f"← more in {b}     difference in share     more in {a} →")
+        axes.set_xlim(np.array([-1, 1]) * np.abs(axes.get_xlim()).max())
+    else:
+        panels[0, 0].set_title("There are no typed calls to compare.")
+        panels[0, 0].set_axis_off()
+    return picture
+
+
+def draw_transitions(transitions: pd.DataFrame, top: int = 12) -> Figure:
+    """For each context, which type follows which, among the commonest types."""
+    names = sorted(transitions.groupby("first")["count"].sum().nlargest(top).index)
+    parts = list(transitions.groupby("context"))
+    cols = min(len(parts), 2 if len(parts) == 4 else 3)
+    rows = -(-len(parts) // cols)
+    picture, panels = figure(rows, cols, height=0.4 + 3.1 * rows, squeeze=False)
+    for axes, (context, part) in zip(panels.flat, parts):
+        table = part.pivot(index="first", columns="then", values="probability").reindex(
+            index=names, columns=names
+        )
+        image = axes.imshow(table.fillna(0), cmap="Blues", vmin=0, vmax=1)
+        axes.set_xticks(range(len(names)), _short(names, 10), rotation=90)
+        _rows(axes, _short(names, 10))
+        axes.set(title=_short([str(context)])[0], xlabel="then", ylabel="first")
+    for axes in panels.flat[len(parts) :]:
+        axes.set_axis_off()
+    picture.colorbar(image, ax=panels, shrink=0.7 / rows, label="chance of the next type")
+    return picture
+
+
+def draw_paper_tables(tables: dict[str, pd.DataFrame]) -> Figure:
+    """Tables of `reference, tested, p_value, colour` side by side, under their titles."""
+    size = max(table["reference"].nunique() for table in tables.values())
+    picture, panels = figure(1, len(tables), width=4.5 * len(tables), height=1.1 + 0.4 * size, squeeze=False)
+    for axes, (title, table) in zip(panels.flat, tables.items()):
+        names = list(table["reference"].unique())
+        for cell in table.itertuples():
+            x, y = names.index(cell.tested), names.index(cell.reference)
+            text = (
+                "–"
+                if np.isnan(cell.p_value)
+                else "<1e-14"
+                if cell.p_value <= 1e-14
+                else f"{cell.p_value:.2g}"
+            )
+            axes.barh(y, 0.96, 0.92, x - 0.48, color=_PAPER[cell.colour])
+            axes.text(x, y, text, ha="center", va="center", fontsize=9)
+        axes.set_xticks(range(len(names)), _short(names, 11))
+        _rows(axes, _short(names, 11))
+        axes.set(title=title, xlim=(-0.5, len(names) - 0.5), frame_on=False)
+        axes.tick_params(length=0)
+    return picture

@@ -1,0 +1,143 @@
+# ---
+# jupyter:
+#   jupytext:
+#     cell_metadata_filter: tags,-all
+#     notebook_metadata_filter: kernelspec,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Comparison of contexts
+#
+# Whether the calls differ between behavioural contexts, by how much, and in what.
+
+# %% tags=["parameters"]
+folder = ""  # written by `dolphinlab compare`; empty for a simulated example
+data = "simulated"  # the example is always simulated
+seed = 0
+
+# %%
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from IPython.display import display
+
+import dolphinlab
+from dolphinlab.commands.compare import read_comparison
+from dolphinlab.comparison.permutation import ALPHA
+from dolphinlab.views import contexts as views
+from dolphinlab.views.widgets import say
+
+if not folder:
+    from dolphinlab.datasets.designs import simulate_design
+
+    say("This is an example on simulated calls.")
+    logging.getLogger("dolphinlab").setLevel("ERROR")  # the notes are shown below
+    scratch, rng = TemporaryDirectory(), np.random.default_rng(seed)
+    folder = scratch.name
+    dolphinlab.compare(
+        *simulate_design(rng, 4, 4, 6, effect=0.3).tables(rng), folder, seed=seed, report=False
+    )
+result = read_comparison(Path(folder))
+pairs = result.comparisons
+
+
+def table(frame):
+    """Without empty columns, and with three significant digits."""
+    shown = frame.dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))
+    digits = "{:.3g}".format
+    html = shown.to_html(index=False, na_rep="", float_format=lambda x: digits(x) if x < 999 else f"{x:.0f}")
+    display({"text/html": html, "text/plain": f"{len(shown)} rows"}, raw=True)
+
+
+differing = pairs[pairs["p_adjusted"] <= ALPHA]
+say(f"The mix of call types differs in {len(differing)} of {len(pairs)} pairs of contexts, at the 5% level.")
+
+# %% [markdown]
+# ## Read this first
+
+# %%
+for note in result.notes or [
+    "Nothing was left out, and none of the checks for confounding raised a warning."
+]:
+    say(note)
+
+# %% [markdown]
+# ## The data
+# A *group* is the independent unit: the encounter or individual that the metadata names, or else the
+# recording.
+
+# %%
+table(result.contexts.drop(columns=["calls_per_min_low", "calls_per_min_high"]))
+if len(result.types):
+    display(views.draw_mix(result.types))
+
+# %% [markdown]
+# ## Do the contexts differ?
+# The effect is 0 for identical mixes and 1 for contexts that share no type. A pair that is not significant
+# may still differ by anything within its interval. The test decides significance: the interval is
+# cautious, and can reach zero for a significant pair.
+
+# %%
+display(views.draw_effects(pairs))
+table(pairs.filter(regex="^(context|effect|p_value|p_adjusted|groups_|exact)"))
+
+# %% [markdown]
+# Secondary tests, as adjusted p-values. Each column is corrected for the number of pairs, but not for the
+# other columns. Transitions and rules also differ whenever the mix does, so they do not show that the
+# *order* of calls differs.
+
+# %%
+table(
+    pairs.filter(regex="^context|_p_adjusted$").rename(columns=lambda name: name.removesuffix("_p_adjusted"))
+)
+
+# %% [markdown]
+# ## What drives each difference
+# The largest differences, with 95% intervals that hold for each row alone. The p-values are corrected for
+# all rows of a kind and for all pairs, so a real difference that is spread over many types may colour none.
+# `drivers.csv` has every row of every pair.
+
+# %%
+for pair in differing.sort_values("effect", ascending=False).head(10).itertuples():
+    say(
+        f"{pair.context_a} and {pair.context_b}: effect {pair.effect:.2f}, adjusted p = {pair.p_adjusted:.2g}"
+    )
+    ours = (result.drivers["context_a"] == pair.context_a) & (result.drivers["context_b"] == pair.context_b)
+    display(views.draw_drivers(result.drivers[ours], top=5))
+if len(differing) > 10 or differing.empty:
+    say("These are the ten largest effects." if len(differing) else "No pair differs significantly.")
+
+# %% [markdown]
+# ## Call rates
+
+# %%
+if result.contexts["calls_per_min"].notna().any():
+    display(views.draw_rates(result.contexts, result.units))
+    table(pairs.filter(regex="^context|^rate_"))
+else:
+    say("There are no rates; the notes above say why.")
+
+# %% [markdown]
+# ## Which type follows which
+
+# %%
+if len(result.transitions):
+    display(views.draw_transitions(result.transitions))
+else:
+    say("No typed call follows another within a recording.")
+
+# %% [markdown]
+# ## Methods
+
+# %%
+say((Path(folder) / "methods.txt").read_text(encoding="utf-8"))

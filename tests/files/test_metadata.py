@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from dolphinlab.errors import InputError
+from dolphinlab.files.metadata import merge_ranges, read_metadata
+
+
+def read(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "metadata.csv").write_text(text, encoding=encoding)
+    return read_metadata(tmp_path / "metadata.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("file,context,group,onset_s,offset_s\na.wav,NA,01,,1.5\na.wav,jeu é,01,1.5,\n", "utf-8"),
+        (
+            "Field notes\n\nFile;Behaviour;Group;Start (s);End (s)\n"
+            "a.wav;NA ;01;0;1,5\n;;;;\na.wav;jeu  é;01;1,5;\n",
+            "cp1252",
+        ),
+        (
+            "Filename\tContext\tGroup\tOnset\tOffset\na.wav\tNA\t01\t\t1.5\na.wav\tjeu e\u0301\t01\t1.5\t\n",
+            "utf-16",
+        ),
+    ],
+)
+def test_saved_forms_read_alike(tmp_path, text, encoding):
+    rows = [["a.wav", "NA", "01", 0, 1.5], ["a.wav", "jeu é", "01", 1.5, np.inf]]
+    assert read(tmp_path, text, encoding).to_numpy().tolist() == rows
+
+
+def test_a_dataframe_reads_like_its_workbook(tmp_path):
+    frame = pd.DataFrame(
+        {"file": ["a", "b"], "context": [1, np.nan], "onset_s": [1.125, None], "offset_s": [2, None]}
+    )
+    frame.to_excel(tmp_path / "metadata.xlsx", index=False)
+    rows = [["a", "1", "", 1.125, 2], ["b", "", "", 0, np.inf]]
+    assert read_metadata(frame).to_numpy().tolist() == rows
+    assert read_metadata(tmp_path / "metadata.xlsx").to_numpy().tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("file,what\na,b\n", "no column 'context'"),
+        ("file,context\na,x\n,y\n", "row 3 has a context but names no file"),
+        ("file,context,onset_s\na,x,1\n", "needs both"),
+        ("file,context,onset_s,offset_s\na,x,5,2\n", "row 2: a context cannot last from 5 to 2 s"),
+        ("file,context,onset_s,offset_s\na,x,1:20,200\n", "row 2: onset_s is '1:20'"),
+        ("file,context\na,x\nb,x\na,y\n", "Rows 2 and 4 of the metadata give a two contexts"),
+        ("file,context,group\na,x,1\na,x,2\n", "two groups"),
+        ("file,context,onset_s,offset_s\na,x,0,10\na,x,1,2\na,y,9,12\n", "Rows 2 and 4"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        merge_ranges(read(tmp_path, text))
+
+
+def test_repeated_rows_do_not_double_the_effort(tmp_path):
+    merged = merge_ranges(
+        read(tmp_path, "file,context,onset_s,offset_s\na,x,5,20\na,x,0,10\na,y,20,30\na,y,20,30\n")
+    )
+    assert merged[["context", "onset_s", "offset_s"]].to_numpy().tolist() == [["x", 0, 20], ["y", 20, 30]]
