@@ -73,7 +73,7 @@ class Contrast:
         self._observed = np.r_[np.ones(len(a) + len(only_a), bool), np.zeros(len(only_b), bool)]
         # As in a chi-square, a change counts for more in a rarer type, but the rarest must not dominate.
         level = weights @ np.abs(values)
-        self._scale = 1 / (level + (level.sum() or 1) / max(1, np.count_nonzero(level)))
+        self._scale = 1 / (level + (level.sum() or 1) / (np.count_nonzero(level) or 1))
         self.possible = len(self._rows) > 0
         self.mean_a = self.mean_b = np.full(values.shape[1], np.nan)
         if self.possible:

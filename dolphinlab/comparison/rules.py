@@ -39,9 +39,9 @@ def learn_rules(sequences: Sequences, *, rng: np.random.Generator, threshold: in
     rules, found = rules[frequent], found[frequent]
     support = found.sum(1)
     chance = np.mean([matches(rules, sample.shuffled(rng)).sum(1) for _ in range(SHUFFLES)], axis=0)
-    score = (support - chance) / np.sqrt(chance + 1)
+    score = 2 * (np.sqrt(support + 1) - np.sqrt(chance + 1))  # a root evens out the noise of counts
     order = np.argsort(-score, kind="stable")
-    order = order[chance[order] < len(sample.lengths)]  # the others match anything, in any order
+    order = order[score[order] > 0]  # the others match their sounds in any order
     best = order[_distinct(rules[order], found[order], (support / (chance + 1))[order])]
     total = matches(rules[best], sequences).sum(1)
     texts = [to_text(rule, sequences.names) for rule in rules[best]]
@@ -89,12 +89,15 @@ def _distinct(rules: np.ndarray, found: np.ndarray, lift: np.ndarray) -> np.ndar
     kept: list[int] = []
     alive, support, unexplained = np.ones(len(rules), bool), found.sum(1), found.copy()
     fixed = (rules[..., 0] == rules[..., 1]) & (rules[..., 0] >= 0)
+    chooses = (rules[..., 0] != rules[..., 1]).any(1)
     while alive.any() and len(kept) < MAX_RULES:
         best = int(alive.argmax())
         kept.append(best)
         within = (~fixed | np.isin(rules[..., 0], rules[best])).all(1)
         extends = np.all([(rules == code).any((1, 2)) for code in rules[best, fixed[best], 0]], axis=0)
         variant = alive & (within | extends & (lift < 2 * lift[best]))
-        unexplained[variant] &= ~found[best]
-        alive[variant] = unexplained[variant].sum(1) > 0.1 * support[variant]
+        left = unexplained[variant] & ~found[best]
+        alive[variant] = left.sum(1) > 0.1 * support[variant]
+        # A choice can splice several better rules. A rule without one must not yield to its special cases.
+        unexplained[variant & chooses] = left[chooses[variant]]
     return np.array(kept, int)

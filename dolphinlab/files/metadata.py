@@ -1,7 +1,10 @@
 """The metadata table: which context and group each recording, or each stretch of one, belongs to."""
 
+import logging
 import os
+import re
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,13 +12,16 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.tables import numbers, read_table
 
-Table = str | os.PathLike[str] | pd.DataFrame
+Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _SYNONYMS = {
     "file": ("file", "filename", "file_name"),
     "context": ("context", "behaviour", "behavior"),
-    "onset_s": ("onset_s", "onset", "start_s", "start", "start_time_s", "start_time", "begin_time_s"),
-    "offset_s": ("offset_s", "offset", "end_s", "end", "end_time_s", "end_time", "stop_s", "stop"),
+    # Not a bare "start": that is as often the time of day at which the recording began.
+    "onset_s": ("onset_s", "onset", "start_s", "start_time_s", "begin_time_s"),
+    "offset_s": ("offset_s", "offset", "end_s", "end_time_s", "stop_s"),
 }
+_GROUP_LIKE = re.compile(r"(?i)^(individual|encounter|animal|subject|session|pod|group)(_id)?$")
+log = logging.getLogger("dolphinlab")
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -46,10 +52,12 @@ def read_metadata(source: Table) -> pd.DataFrame:
     table = table.rename(
         columns={next((n for n in names if n in table), key): key for key, names in _SYNONYMS.items()}
     )
-    if ("onset_s" in table) != ("offset_s" in table) and table.columns.intersection(
-        ["onset_s", "offset_s"]
-    ).size:
+    if ("onset_s" in table) != ("offset_s" in table):
         raise InputError(f"{name} has only one of the columns onset_s and offset_s. A time range needs both.")
+    if "group" not in table and (likely := [key for key in table if _GROUP_LIKE.search(key)]):
+        log.warning(
+            f"Recordings count as independent. If {likely[0]!r} links some, rename that column 'group'."
+        )
     table = table.assign(**{key: "" for key in ("group", "onset_s", "offset_s") if key not in table})
     if (nameless := (table["file"] == "") & (table["context"] != "")).any():
         raise InputError(f"{name}, row {nameless.idxmax()} has a context but names no file.")

@@ -14,7 +14,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import check_ends, read_annotations
 from dolphinlab.files.audio import find_audio, open_audio
 from dolphinlab.files.metadata import Table, as_text, merge_ranges, read_metadata, require
-from dolphinlab.files.tables import match_files, numbers, read_table
+from dolphinlab.files.tables import column_key, match_files, numbers, read_table
 
 _SOUND = ["file", "onset_s", "offset_s", "type"]
 
@@ -102,10 +102,8 @@ def _stretches(metadata: Table, recordings: pd.DataFrame) -> tuple[pd.DataFrame,
         )
     for column in ("context", "group"):
         labels = table[column].drop_duplicates()
-        if (alike := labels.str.casefold().duplicated(keep=False)).any():
-            notes.append(
-                f"These differ only in case, and count as different {column}s: {listed(labels[alike])}."
-            )
+        if (alike := labels.map(column_key).duplicated(keep=False)).any():
+            notes.append(f"These are spelt alike, but count as different {column}s: {listed(labels[alike])}.")
     table = merge_ranges(table.assign(file=known)[~lost & (table["context"] != "")])
     table = table.join(recordings, on="file")
     if (skipped := table["skipped"].astype(bool)).any():

@@ -1,6 +1,7 @@
 """Plots of a comparison between contexts. Each takes tables as `compare` writes them."""
 
 from collections.abc import Iterable
+from textwrap import wrap
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,13 @@ def _short(labels: Iterable[str], length: int = 28) -> list[str]:
     return [label if len(label) <= length else f"{label[: length - 1]}…" for label in labels]
 
 
+def _nothing(message: str) -> Figure:
+    picture, axes = figure(height=0.6)
+    axes.set_title(message)
+    axes.set_axis_off()
+    return picture
+
+
 def _rows(axes: Axes, labels: Iterable[str]) -> None:
     names = list(labels)
     axes.set_yticks(range(len(names)), names)
@@ -27,7 +35,7 @@ def _rows(axes: Axes, labels: Iterable[str]) -> None:
 
 def _intervals(axes: Axes, table: pd.DataFrame, column: str) -> None:
     """A dot, an interval and a p-value for each row, in colour where it is significant."""
-    y, colours = np.arange(len(table)), np.where(table["p_adjusted"] <= ALPHA, COLOURS[0], _GREY)
+    y, colours = np.arange(len(table)), np.where(table["p_adjusted"] <= ALPHA, COLOURS[0], _GREY).tolist()
     axes.hlines(y, table[f"{column}_low"], table[f"{column}_high"], colours, linewidth=2)
     axes.scatter(table[column], y, c=colours, zorder=3, clip_on=False)
     right = axes.secondary_yaxis("right")
@@ -89,7 +97,9 @@ def draw_rates(contexts: pd.DataFrame, units: pd.DataFrame) -> Figure:
 def draw_drivers(drivers: pd.DataFrame, top: int = 6) -> Figure:
     """The largest differences within one pair of contexts, in a panel for each kind."""
     kinds = [(kind, rows.head(top)) for kind, rows in drivers.groupby("kind", sort=False)]
-    heights = [len(rows) + 1 for _, rows in kinds] or [1]
+    if not kinds:
+        return _nothing("There is nothing to compare.")
+    heights = [len(rows) + 1 for _, rows in kinds]
     picture, panels = figure(
         len(heights),
         height=0.6 + 0.21 * sum(heights) + 0.3 * len(kinds),
@@ -102,20 +112,17 @@ def draw_drivers(drivers: pd.DataFrame, top: int = 6) -> Figure:
         _rows(axes, _short(rows["name"], 44))
         axes.axvline(0, color="k", linewidth=0.8)
         axes.set_title(f"{kind.capitalize()}s")
-    if kinds:
-        a, b = _short(drivers.iloc[0][["context_a", "context_b"]])
-        axes.set_xlabel(f"← more in {b}     difference in share     more in {a} →")
-        axes.set_xlim(np.array([-1, 1]) * np.abs(axes.get_xlim()).max())
-    else:
-        panels[0, 0].set_title("There are no typed calls to compare.")
-        panels[0, 0].set_axis_off()
+    a, b = _short(drivers.iloc[0][["context_a", "context_b"]])
+    axes.set_xlabel(f"← more in {b}     difference in share     more in {a} →")
+    axes.set_xlim(np.array([-1, 1]) * np.abs(axes.get_xlim()).max())
     return picture
 
 
 def draw_transitions(transitions: pd.DataFrame, top: int = 12) -> Figure:
     """For each context, which type follows which, among the commonest types."""
     names = sorted(transitions.groupby("first")["count"].sum().nlargest(top).index)
-    parts = list(transitions.groupby("context"))
+    if not (parts := list(transitions.groupby("context"))):
+        return _nothing("No typed call follows another.")
     cols = min(len(parts), 2 if len(parts) == 4 else 3)
     rows = -(-len(parts) // cols)
     picture, panels = figure(rows, cols, height=0.4 + 3.1 * rows, squeeze=False)
@@ -130,6 +137,19 @@ def draw_transitions(transitions: pd.DataFrame, top: int = 12) -> Figure:
     for axes in panels.flat[len(parts) :]:
         axes.set_axis_off()
     picture.colorbar(image, ax=panels, shrink=0.7 / rows, label="chance of the next type")
+    return picture
+
+
+def with_verdict(picture: Figure, comparisons: pd.DataFrame, notes: Iterable[str]) -> Figure:
+    """Put the result for a single pair, and its caveats, above a picture."""
+    pair = comparisons.iloc[0]
+    verdict = (
+        f"effect {pair.effect:.2f} ({pair.effect_low:.2f} to {pair.effect_high:.2f}), p = {pair.p_value:.2g}"
+    )
+    lines = [f"Mix of types: {verdict}"] if pair.permutations else []
+    lines += [line for note in notes for line in wrap(note, 115)]
+    picture.set_figheight(picture.get_figheight() + 0.2 * len(lines))
+    picture.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=10)
     return picture
 
 

@@ -49,13 +49,13 @@ def draw_rules(rules: pd.DataFrame, top: int = 8) -> Figure:
     chains.set(xlim=(-0.1, widest + 0.1), ylim=(len(rules) - 0.5, -0.5))
     chains.set_title("Rules: take either branch of a fork; 'any' is any run of patterns, or none")
     chains.set_axis_off()
-    y = np.arange(len(rules))
+    rows = np.arange(len(rules))
     for column, label, shift, colour in (
         ("sequences", "real", -0.17, COLOURS[0]),
         ("shuffled", "shuffled", 0.17, "#bbb"),
     ):
         bars.bar_label(
-            bars.barh(y + shift, rules[column].astype(float), 0.32, color=colour, label=label),
+            bars.barh(rows + shift, rules[column].astype(float), 0.32, color=colour, label=label),
             fontsize=8,
             padding=2,
         )

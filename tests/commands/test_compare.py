@@ -255,3 +255,8 @@ def test_dolphinfree_is_a_mixed_design(real_data):
     pairs = dolphinlab.compare(*dolphinfree())
     assert len(pairs) == 10 and (pairs["groups_in_both"] < pairs["groups_a"]).any()
     assert any("87%" in note for note in pairs.attrs["notes"])
+
+
+def test_labels_that_may_be_slips_are_named(folder):
+    result = run(folder, METADATA.assign(context=["play"] * 4 + ["Play."] + ["rest"] * 5))
+    assert noted(result, "different contexts: play, Play.")

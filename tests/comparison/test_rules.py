@@ -132,3 +132,10 @@ def test_too_little_input_or_a_rule_that_matches_anything_gives_no_rules(count):
     rules = find_rules(pd.DataFrame(rows, columns=COLUMNS), gap_s=1, rng=np.random.default_rng(0))
     assert rules.empty
     assert list(rules) == ["rule", "sequences", "shuffled", "score", "gap_s"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_general_rule_outlives_its_special_cases(seed):
+    rng = np.random.default_rng(seed)
+    rules = learn_rules(from_lists(f"s{filler}e" for filler in words(rng, 60, longest=3)), rng=rng)
+    assert rules.set_index("rule").loc["s .* e", "sequences"] == 60

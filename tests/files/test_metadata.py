@@ -64,3 +64,9 @@ def test_repeated_rows_do_not_double_the_effort(tmp_path):
         read(tmp_path, "file,context,onset_s,offset_s\na,x,5,20\na,x,0,10\na,y,20,30\na,y,20,30\n")
     )
     assert merged[["context", "onset_s", "offset_s"]].to_numpy().tolist() == [["x", 0, 20], ["y", 20, 30]]
+
+
+def test_a_time_of_day_is_no_range_and_an_unused_grouping_is_mentioned(tmp_path, caplog):
+    table = read(tmp_path, "file,context,Start time,Encounter ID\na,x,08:30,7\n")
+    assert table.to_numpy().tolist() == [["a", "x", "", 0, np.inf]]
+    assert "'encounter_id'" in caplog.text
