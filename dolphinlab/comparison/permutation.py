@@ -70,6 +70,7 @@ class Contrast:
         # One row for each group. Relabelling changes only the coefficients of these rows.
         self._rows = np.vstack([values[a] - values[b], values[nested] - centre])
         self._rows[np.abs(self._rows) < 1e-12 * np.abs(values).max(initial=0)] = 0  # rounding, not data
+        self._squares = self._rows**2
         self._observed = np.r_[np.ones(len(a) + len(only_a), bool), np.zeros(len(only_b), bool)]
         # As in a chi-square, a change counts for more in a rarer type, but the rarest must not dominate.
         level = weights @ np.abs(values)
@@ -102,7 +103,7 @@ class Contrast:
     def _labellings(self, draws: int | None, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """All labellings, or `draws` random ones, in batches that fit the cache."""
         nested = self._observed[self.spanning :]
-        batch = max(32, 100_000 // max(self._rows.shape))
+        batch = max(100, 100_000 // max(self._rows.shape))
         if draws is None:
             chosen = np.array(list(combinations(range(len(nested)), self._nested_in_a)), int)
             for start in range(0, len(chosen) << self.spanning, batch):
@@ -128,7 +129,7 @@ class Contrast:
         or more varied recordings from passing for a different one.
         """
         factors = self._coefficients(self._observed[None] if labels is None else labels)
-        difference, variance = factors @ self._rows, factors**2 @ self._rows**2 + 1e-300
+        difference, variance = factors @ self._rows, factors**2 @ self._squares + 1e-300
         square = difference**2
         return square @ self._scale / (variance @ self._scale + 1e-300), square / variance
 

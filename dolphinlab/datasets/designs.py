@@ -72,6 +72,12 @@ def simulate_design(
     return Design(rng.multinomial(sizes, mixes), in_a, groups)
 
 
+def as_rule(planted: str) -> str:
+    """A line of the simulator's grammar, spelt as in rules.csv."""
+    steps = (f"({'|'.join(sorted(step.split('|')))})" if "|" in step else step for step in planted.split())
+    return " ".join(steps).replace("*", ".*")
+
+
 def wdp_2011() -> tuple[pd.DataFrame, pd.DataFrame]:
     """Calls and metadata of `wdp-2011`. A recording with several behaviour codes has no context."""
     table = read_table(public_set("wdp-2011") / "sequences.csv").rename(columns={"filename": "file"})

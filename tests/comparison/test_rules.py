@@ -11,6 +11,7 @@ from dolphinlab.comparison.expressions import elements, from_alignments, from_te
 from dolphinlab.comparison.rules import find_rules, learn_rules
 from dolphinlab.comparison.sequences import from_lists, split_at_silences
 from dolphinlab.datasets import simulate
+from dolphinlab.datasets.designs import as_rule
 from dolphinlab.errors import InputError
 
 COLUMNS = ["file", "onset_s", "offset_s", "type"]
@@ -101,10 +102,7 @@ def test_the_simulators_grammar_is_recovered(seed):
     rules = learn_rules(from_lists(bouts), rng=rng)
     best = rules.head(8).set_index("rule")
     for planted in simulate.GRAMMAR.values():
-        steps = [
-            f"({'|'.join(sorted(step.split('|')))})" if "|" in step else step for step in planted.split()
-        ]
-        rule = best.loc[" ".join(steps).replace("*", ".*")]
+        rule = best.loc[as_rule(planted)]
         assert rule["sequences"] > 2 * rule["shuffled"]
     assert rules["rule"].is_unique
 
