@@ -14,7 +14,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.audio import SUFFIXES
 from dolphinlab.files.formats import read_file
 from dolphinlab.files.names import FileNames
-from dolphinlab.files.tables import read_table
+from dolphinlab.files.tables import WrongTable, column_key, read_table
 from dolphinlab.progress import progress
 
 COLUMNS = ["file", "onset_s", "offset_s", "type", "source", "row"]
@@ -118,6 +118,14 @@ def _drop_copies(calls: pd.DataFrame) -> pd.DataFrame:
     return calls.reset_index(drop=True)
 
 
+def _note_lookalikes(types: Iterable[str], path: Path) -> None:
+    """Labels stay as typed, since song syllables use both a and A; but Rise beside rise may be a slip."""
+    first: dict[str, str] = {}
+    for name in types:
+        if len(key := column_key(name)) > 2 and first.setdefault(key, name) != name:
+            log.warning(f"{path}: {first[key]!r} and {name!r} count as different types.")
+
+
 def read_annotations(
     path: str | os.PathLike[str], recordings: Iterable[str] | None = None, *, whole_clips: bool = False
 ) -> pd.DataFrame:
@@ -133,7 +141,8 @@ def read_annotations(
     def beside(folder: Path) -> FileNames:
         return FileNames(name for name in os.listdir(folder) if Path(name).suffix.lower() in SUFFIXES)
 
-    tables, errors, spellings = [], [], {}
+    tables, errors = [], []
+    spellings: dict[str, list[str]] = {}
     for file in progress(annotation_files(path), "Reading annotations"):
         try:
             table, covered = _read_named(file, root, beside(file.parent), whole_clips)
@@ -143,8 +152,8 @@ def read_annotations(
             tables.append(table)
             spellings |= covered
     if not tables:
-        nothing = InputError(f"{path} holds no calls table, Raven table or Audacity labels.")
-        raise errors[0] if errors else nothing
+        nothing = WrongTable(f"{path} holds no calls table, Raven table or Audacity labels.")
+        raise min([*errors, nothing], key=lambda error: isinstance(error, WrongTable))
     for problem in errors:
         log.warning(f"Skipped: {problem}")
     names = _identify(spellings, FileNames(() if recordings is None else recordings))
@@ -152,6 +161,7 @@ def read_annotations(
     calls["file"] = calls["file"].map(names).astype(str)
     text = calls.select_dtypes(exclude=["number", "bool"]).columns
     calls = _drop_copies(calls.fillna(dict.fromkeys(text, "")))
+    _note_lookalikes(calls["type"].unique(), path)
     calls = calls[[*COLUMNS, *calls.columns.drop(COLUMNS)]]
     calls.attrs = {"files": _Names(dict.fromkeys(names.values()))}
     return calls

@@ -14,6 +14,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import COLUMNS, annotation_files, check_ends, read_annotations
 from dolphinlab.files.audio import find_audio, open_audio
 from dolphinlab.files.names import FileNames
+from dolphinlab.files.tables import WrongTable
 
 log = logging.getLogger("dolphinlab")
 
@@ -30,7 +31,7 @@ def _clips_by_folder(folder: Path) -> pd.DataFrame:
 def _read(path: Path) -> pd.DataFrame:
     try:
         return read_annotations(path, whole_clips=True)
-    except InputError as error:
+    except WrongTable as error:
         labelled = path.is_dir() and any("/" in name for name in _audio_in(path))
         if not labelled:
             raise
@@ -85,10 +86,11 @@ def read_examples(path: str | os.PathLike[str], recordings: Mapping[str, Path] |
             problems.append(error)
     for problem in problems if durations_s else ():
         log.warning(f"Examples skipped: {problem}")
-    examples = examples[examples["file"].isin(durations_s)]
-    whole = examples["offset_s"] == np.inf
-    examples = examples.assign(offset_s=examples["offset_s"].mask(whole, examples["file"].map(durations_s)))
-    examples = check_ends(examples, durations_s)
+    files, whole = examples["file"], examples["offset_s"] == np.inf
+    examples["offset_s"] = examples["offset_s"].mask(whole, files.map(durations_s))
+    # Where calls are marked within a file, a label for all of it says nothing more.
+    kept = files.isin(durations_s) & ~(whole & files.isin(files[~whole]))
+    examples = check_ends(examples[kept], durations_s)
     if examples.empty:
         raise InputError(f"{path} gives no examples" + (f": {problems[0]}" if problems else "."))
     return examples.assign(path=examples["file"].map(paths)).reset_index(drop=True)

@@ -11,6 +11,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.corrections import UNTYPED, Corrections
 from dolphinlab.files.results import CORRECTIONS
 from dolphinlab.files.tables import (
+    WrongTable,
     as_typed,
     composed,
     is_workbook,
@@ -68,7 +69,7 @@ def _read_cells(path: Path, whole_clips: bool) -> pd.DataFrame:
             return _audacity_table(text, path)
     try:
         return read_table(path, [_SYNONYMS["onset_s"], _SYNONYMS["offset_s"]])
-    except InputError:
+    except WrongTable:
         # Any hint of a start time means that the rows are not whole clips.
         if not whole_clips or any(map(_START.match, read_table(path, [_SYNONYMS["file"]]))):
             raise
@@ -114,6 +115,8 @@ def read_file(path: Path, whole_clips: bool = False) -> tuple[pd.DataFrame, list
         return calls[~calls["rejected"]].drop(columns="rejected"), list(calls["file"][calls["rejected"]])
     table = _read_cells(path, whole_clips)
     raven, label = "begin_time_s" in table, _label_column(table, path)
+    if "context" in table and not label and not raven:
+        raise WrongTable(f"{path} looks like metadata, not calls: it has a column 'context' but no 'type'.")
     renamed = {next((n for n in names if n in table), ours): ours for ours, names in _SYNONYMS.items()}
     table = table.rename(columns=renamed).assign(type=table[label] if label else "")
     if "file" in table and (nameless := table["file"] == "").any() and not raven:

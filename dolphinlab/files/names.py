@@ -52,7 +52,7 @@ class FileNames:
         for typed in dict.fromkeys(typed_names):
             if known := self.find(typed):
                 claims[known].append(typed)
-        matches = {}
+        matches: dict[str, str] = {}
         for known, names in claims.items():
             parts, suffix = _name_parts(known)
             spelt = {name: _name_parts(name) for name in names}

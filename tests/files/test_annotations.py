@@ -94,6 +94,7 @@ def test_audacity_labels_with_and_without_bands(save):
         (["file,onset_s,offset_s", "a,,2"], "row 2: a call cannot run from .blank."),
         (["file,onset_s,offset_s", ",1,2"], "row 2 names no file"),
         (["file,start,stop", "a,1,2"], "no column 'onset_s'"),
+        (["file,onset_s,offset_s,context", "a,0,60,play"], "looks like metadata"),
         (["1|2|a", "3 4 b"], "row 2: an Audacity label needs"),
     ],
 )
@@ -149,6 +150,22 @@ def test_examples_find_their_audio_beside_them_or_among_the_recordings(save, tmp
     assert read_examples(tmp_path / "labels", find_audio(tmp_path / "audio"))["path"].tolist() == [near, far]
     with pytest.raises(InputError, match="the audio for b"):
         read_examples(tmp_path / "labels/b.Table.1.selections.txt")
+
+
+def test_marked_calls_outrank_clip_labels_and_subfolders(save, tmp_path):
+    save("day1/a.wav")
+    save("day1/a.txt", "1|0|x")
+    with pytest.raises(InputError, match="row 1"):
+        read_examples(tmp_path)
+    save("day1/a.txt", "0|1|x")
+    save("clips.csv", "file,species", "day1/a.wav,orca")
+    assert rows(read_examples(tmp_path)) == [["day1/a.wav", 0, 1, "x"]]
+
+
+def test_labels_that_may_be_slips_are_kept_and_mentioned(save, caplog):
+    labels = ["a", "A", "rise", "Rise."]
+    assert read_annotations(save("a.txt", *(f"0|1|{label}" for label in labels)))["type"].tolist() == labels
+    assert len(caplog.messages) == 1 and "'rise' and 'Rise.'" in caplog.text
 
 
 def test_rows_with_times_in_unknown_units_are_not_taken_for_whole_clips(save):
