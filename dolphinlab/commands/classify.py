@@ -1,4 +1,4 @@
-"""`dolphinlab classify`: learn labels from clips, apply them to new audio, and measure how well that works."""
+"""`dolphinlab classify`: learn labels from clips, apply them to new audio, and measure how well it works."""
 
 import hashlib
 import logging
@@ -27,7 +27,6 @@ from dolphinlab.recognition import evaluation
 from dolphinlab.recognition.classifier import Classifier, fit_classifier
 from dolphinlab.recognition.description import (
     PROJECTION_SHAPE,
-    Description,
     describe,
     random_projection,
     segment_length,
@@ -148,7 +147,7 @@ def _hear(path: Path, rate_hz: int, projection: np.ndarray, channel: int) -> dic
     if description is None:
         status = "silent" if audio.frames else f"unreadable: {path.name} is damaged."
     elif audio.rate_hz < 0.9 * rate_hz:
-        status += f"; recorded at {audio.rate_hz} Hz, too slowly for the top of the model's {rate_hz} Hz"
+        status += f"; its top bands are empty (sampled at {audio.rate_hz} Hz, the model at {rate_hz} Hz)"
     facts = {"duration_s": round(audio.duration_s, 3), "sample_rate_hz": audio.rate_hz}
     return {"description": description, "status": status, **facts}
 
@@ -258,6 +257,8 @@ def _may_write(out: Path, inputs: Sequence[Path], is_ours: Callable[[Path], bool
     """An earlier output of the same kind may be replaced, an input never, anything else only if asked."""
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name a file to write.")
+    if blocker := next((folder for folder in out.parents if folder.is_file()), None):
+        raise InputError(f"{blocker} is a file, so nothing can be written inside it.")
     if not out.exists():
         return
     if any(out.samefile(path.expanduser()) for path in inputs):

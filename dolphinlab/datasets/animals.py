@@ -29,7 +29,7 @@ class Voice(NamedTuple):
 VOICES = {
     "frogs": {
         "croaker": Voice("frog", (0.7, 0.8), 0.35, 0.7, 45, 0.05),
-        "snorer": Voice("frog", (0.9, 0.9), 0.6, 1.0, 18, 0.05),
+        "snorer": Voice("frog", (0.8, 0.85), 0.4, 0.75, 39, 0.05),  # easily taken for the croaker
         "barker": Voice("frog", (1.2, 0.9), 0.12, 0.4, 130),
         "triller": Voice("frog", (1.7, 1.7), 0.9, 1.2, 30),
         "bleater": Voice("frog", (2.0, 1.8), 0.5, 0.8, 160, 0.03),

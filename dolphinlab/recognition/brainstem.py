@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dolphinlab.recognition.frontends import Stage
 
 
 @dataclass(eq=False, repr=False)
-class Brainstem(TransformerMixin, BaseEstimator):
+class Brainstem(Stage):
     """Compress band means, adapt their gain, and encode them sparsely.
 
     Levels are raised to `exponent`, then divided by the frame's mean level to the power `adaptation`

@@ -38,8 +38,8 @@ class Classifier:
         nearest = np.where(self.exemplar_classes == best[:, None], distances, np.inf).min(axis=1)
         second, first = np.sort(np.pad(scores, ((0, 0), (0, 1))), axis=1)[:, -2:].T
         strangeness = np.log(nearest / self.usual_distance + 0.1)
-        # Rounded from logistic fits of "was right" on the public sets, with 2 to 26 species learned.
-        belief = expit(5 * first + 2 * (first - second) - 2.5 * strangeness - 2.2)
+        # Weights that part right answers from unlearned species on the public sets, with 2 to 26 learned.
+        belief = expit(3 * first + 5 * (first - second) - 3 * strangeness - 2.2)
         audible = np.interp([clip.prominence_db for clip in descriptions], [NOISE_DB, CLEAR_DB], [0, 1])
         return pd.DataFrame({"label": self.labels[best], "confidence": (belief * audible).round(3)})
 

@@ -49,6 +49,10 @@ def _coarser(power: np.ndarray, steps: int) -> np.ndarray:
     return power[: len(power) // steps * steps].reshape(-1, steps, BANDS).mean(axis=1)
 
 
+def centres_hz(model_rate_hz: int) -> np.ndarray:
+    return erb_centres_hz(BANDS, min(150, model_rate_hz / 100), TOP_SHARE * model_rate_hz)
+
+
 def cochleagram(samples: np.ndarray, rate_hz: int, model_rate_hz: int) -> np.ndarray:
     """Gammatone power (milliseconds, BANDS) with a mean of about 1, whatever the gain or DC offset."""
     samples = samples - samples.mean(dtype=np.float64)
@@ -57,8 +61,7 @@ def cochleagram(samples: np.ndarray, rate_hz: int, model_rate_hz: int) -> np.nda
         samples = soxr.resample(samples, rate_hz, model_rate_hz)
     hop = round(model_rate_hz / 1000)
     samples = np.pad(samples, (0, max(0, _SHORTEST_STEPS * hop - len(samples))))
-    centres_hz = erb_centres_hz(BANDS, min(150, model_rate_hz / 100), TOP_SHARE * model_rate_hz)
-    power = gammatone_power(samples[None], model_rate_hz, centres_hz, hop)[0]
+    power = gammatone_power(samples[None], model_rate_hz, centres_hz(model_rate_hz), hop)[0]
     # The floor hides what lies 60 dB down, such as the empty top of an MP3 or a slower recording.
     return power / (power.mean() + np.float32(1e-16)) + np.float32(1e-6)
 
@@ -157,7 +160,9 @@ def describe(
     segments: Iterable[np.ndarray], rate_hz: int, model_rate_hz: int, projection: np.ndarray
 ) -> Description | None:
     """Describe a clip from its segments, holding only a few of them at a time. None if all is silent."""
-    powers = (cochleagram(x, rate_hz, model_rate_hz) for x in segments if len(x) and x.min() < x.max())
+    # Padding with digital silence would pass for the sharpest onset in the clip.
+    sounds = (np.trim_zeros(samples) for samples in segments if len(samples) and np.ptp(samples))
+    powers = (cochleagram(samples, rate_hz, model_rate_hz) for samples in sounds)
     kept = heapq.nlargest(SEGMENTS_KEPT, ((prominence_db(p), p) for p in powers), key=lambda pair: pair[0])
     if not kept:
         return None

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from dolphinlab.recognition import wavelets
 
@@ -20,8 +20,17 @@ def cut_frames(samples: np.ndarray, length: int) -> np.ndarray:
     return samples[: len(samples) // length * length].reshape(-1, length)
 
 
+class Stage(TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer that computes in single precision."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
 @dataclass(eq=False, repr=False)
-class _FrontEnd(TransformerMixin, BaseEstimator):
+class _FrontEnd(Stage):
     rate_hz: float = 44_100
     features: int = 36
     low_hz: float | None = None
@@ -46,7 +55,6 @@ class _FrontEnd(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
-        tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
 
@@ -81,6 +89,6 @@ class MfccMeans(_FrontEnd):
             sr=self.rate_hz, n_fft=size, n_mels=max(40, self.features), fmin=low_hz, fmax=high_hz
         )
         power = np.abs(librosa.stft(frames, n_fft=size, hop_length=size // 2 or 1, center=False)) ** 2
-        # librosa's usual floor follows the loudest of all frames, which would tie each frame to the others.
-        levels_db = librosa.power_to_db(mel @ power, top_db=None)
+        # Frame by frame, or the floor at 80 dB below the peak would tie each frame to the others.
+        levels_db = np.stack([librosa.power_to_db(own) for own in mel @ power])
         return librosa.feature.mfcc(S=levels_db, n_mfcc=self.features).mean(axis=2)

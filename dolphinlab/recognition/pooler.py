@@ -6,17 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 from numba import njit
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dolphinlab.recognition.frontends import Stage
 
 # Permanences are whole percents, so that "nothing changed" can be tested exactly.
 CONNECTED, FULL = 50, 100
 IDLE_SHARE = 0.1  # a column that wins less than this part of its fair share is boosted
-BOOST_STEP = 1.1
+BOOST_STEP, MAX_BOOST = 1.1, 1e6
 
 
 @dataclass(eq=False, repr=False)
-class SpatialPooler(TransformerMixin, BaseEstimator):
+class SpatialPooler(Stage):
     """A square grid of columns that compete for each frame; the winners adapt their synapses to it.
 
     `side` is the grid's width (by default, about one column per input). A column has potential synapses
@@ -53,7 +54,7 @@ class SpatialPooler(TransformerMixin, BaseEstimator):
             if self.changes_[-1] < fewest:
                 fewest, self.permanences_, self.boosts_ = self.changes_[-1], permanences.copy(), boosts.copy()
             idle = wins < IDLE_SHARE * fair_share
-            boosts[idle] *= BOOST_STEP
+            boosts[idle] = np.minimum(boosts[idle] * BOOST_STEP, MAX_BOOST)
             permanences[idle] = np.minimum(permanences[idle] + self.step, FULL) * self.potential_[idle]
         return self
 

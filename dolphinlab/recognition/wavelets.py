@@ -48,7 +48,7 @@ def morlet_means(frames: np.ndarray, rate_hz: float, centres_hz: np.ndarray) -> 
     wavelets = [morlet_wavelet(centre_hz, rate_hz) for centre_hz in centres_hz]
     length = frames.shape[1]
     size = 2 * fft.next_fast_len((length + max(map(len, wavelets))) // 2 + 1, real=True)
-    weights = np.empty((len(wavelets), size // 2 + 1), np.float32)
+    weights = np.empty((len(wavelets), size // 2 + 1))
     bins = np.arange(size // 2 + 1)
     for row, wavelet in zip(weights, wavelets):
         gain = np.abs(fft.fft(wavelet.astype(np.complex64), size)) ** 2

@@ -1,0 +1,118 @@
+# ---
+# jupyter:
+#   jupytext:
+#     cell_metadata_filter: tags,-all
+#     notebook_metadata_filter: kernelspec,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Evaluation of a classifier
+#
+# How well the labels were recognised in recordings that the classifier had not heard.
+
+# %% tags=["parameters"]
+folder = ""  # written by `dolphinlab classify evaluate`; empty for a simulated example
+data = "simulated"  # the example is always simulated
+seed = 0
+
+# %%
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dolphinlab.files.clips import some
+from dolphinlab.files.results import read_run
+from dolphinlab.files.tables import read_table
+from dolphinlab.recognition import evaluation
+from dolphinlab.views import species as views
+from dolphinlab.views.widgets import say
+
+if not folder:
+    from dolphinlab import classify
+    from dolphinlab.datasets.animals import write_animals
+
+    say("This is an example on simulated frogs.")
+    scratch = TemporaryDirectory()
+    folder = Path(scratch.name, "result")
+    classify.evaluate(
+        write_animals(Path(scratch.name), "frogs", seed), "species", folder, seed=seed, report=False
+    )
+
+run = read_run(Path(folder))
+predictions = read_table(Path(folder, "predictions.csv"), ("file", "truth")).astype({"confidence": float})
+recordings = read_table(Path(folder, "recordings.csv"), ("file", "status"))
+total, classes = evaluation.summary(predictions).iloc[0], evaluation.class_scores(predictions)
+say(
+    f"Accuracy for {run['label']!r}: {total.accuracy:.1%}, with a 95% interval of {total.low:.1%} to "
+    f"{total.high:.1%}. The mean recall over the {len(classes)} classes is {total.mean_recall:.1%}. "
+    f"Always naming the commonest class would score {total.commonest_share:.1%}."
+)
+
+# %% [markdown]
+# ## What was tested
+
+# %%
+say(
+    f"{len(predictions)} clips in {total.groups:.0f} groups, over {predictions['fold'].nunique()} folds. "
+    "No group was split, and the intervals count groups, not clips. "
+    f"Channel {run['channel']} was used, with seed {run['seed']}."
+)
+if total.groups == total.clips:
+    say(
+        "Every clip is a group of its own. If some share a recording, an individual or a site, say so in a "
+        "group column: until then, the accuracy may be too high."
+    )
+if len(lonely := classes.loc[predictions.groupby("truth")["fold"].nunique().to_numpy() == 1, "label"]):
+    say(f"These classes lie in one fold, so had nothing to be learned from when tested: {some(lonely, 50)}.")
+if len(remarks := recordings.query("status != 'ok'")):
+    say(f"{len(remarks)} of the table's {len(recordings)} rows were left out or have a remark:")
+    for status, rows in list(remarks.groupby("status"))[:50]:
+        say(f"{some(rows['file'])}: {status}")
+
+# %% [markdown]
+# ## Confusion matrix
+#
+# Each row is a true class. Clips on the diagonal were named rightly.
+
+# %%
+views.draw_confusion(predictions)
+
+# %% [markdown]
+# ## Recall per class
+#
+# Recall is the share of a class's clips that were found. Precision is the share of the clips given that
+# label that deserved it. A wide interval means that the class needs more recordings.
+
+# %%
+views.draw_recall(predictions)
+
+# %%
+classes.style.format(precision=2, na_rep="", escape="html").hide(axis="index")
+
+# %% [markdown]
+# ## Confidence
+#
+# Accepting only confident answers leaves fewer clips, of which more are right. All of these clips hold one
+# of the classes. Field recordings also hold other sounds, so choose a threshold with some room to spare.
+
+# %%
+views.draw_confidence(predictions)
+
+# %% [markdown]
+# ## The most confident mistakes
+#
+# Listen to these first. A confident mistake is often a wrong label, or a second animal in the clip.
+
+# %%
+mistakes = predictions.query("label != truth").nlargest(20, "confidence")
+if mistakes.empty:
+    say("There were none.")
+for clip in mistakes.itertuples():
+    say(f"{clip.file}: {clip.truth} was taken for {clip.label} (confidence {clip.confidence:.2f})")

@@ -1,0 +1,169 @@
+# ---
+# jupyter:
+#   jupytext:
+#     cell_metadata_filter: tags,-all
+#     notebook_metadata_filter: kernelspec,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Classify your own clips
+#
+# From a table of labelled clips to an honest accuracy, a saved model and labels for new recordings.
+
+# %% [markdown]
+# Fill in `clips` below and run all cells. While it is empty, the notebook runs on an example and writes
+# only to a temporary folder. Your table can be CSV or xlsx, with a row for each audio file:
+#
+# | file | species | group |
+# |---|---|---|
+# | pond/0412.wav | wood frog | north pond |
+# | pond/0413.wav | spring peeper | north pond |
+# | marsh/0007.flac | wood frog | marsh |
+#
+# `file` is relative to the table. `group` is optional, and names clips that share a recording, an
+# individual or a site. [Leaving it out can flatter the result](../lessons/11_leakage.ipynb).
+
+# %% tags=["parameters"]
+clips = ""  # your table
+label = "species"  # the column to learn
+audio = ""  # a file or folder of new recordings to label, if you have any
+out = "classified"  # the folder for the evaluation, the model and the new labels
+channel = 1
+overwrite = False  # replace the evaluation of a different table in `out`
+data = "simulated"  # the example's frogs: "simulated" or "public"
+seed = 0
+
+# %%
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from IPython.display import display
+
+from dolphinlab import classify
+from dolphinlab.datasets.animals import write_animals
+from dolphinlab.datasets.public import public_set
+from dolphinlab.files.audio import open_audio, read_audio
+from dolphinlab.files.clips import read_clips
+from dolphinlab.recognition import description, evaluation
+from dolphinlab.views import species as views
+from dolphinlab.views.style import figure
+from dolphinlab.views.widgets import explore, listen, say
+
+example = not clips
+if example:
+    scratch = TemporaryDirectory()
+    out, label = Path(scratch.name), "species"
+    if data == "public":
+        clips = public_set("frogs") / "clips.csv"
+    else:
+        clips = write_animals(out / "frogs", "frogs", seed)
+    audio = write_animals(out / "new", "frogs", seed + 1).parent
+    say(f"This example learns from {data} frogs, and then labels simulated frogs that it has not heard.")
+out = Path(out).expanduser()
+settings = {"channel": channel, "seed": seed, "overwrite": overwrite}
+
+# %% [markdown]
+# ## 1. Check the table
+#
+# Three or more independent recordings of each class are a fair start. More recordings help far more than
+# longer ones do.
+
+# %%
+table = read_clips(clips, label)
+for row, clip in table.query("status != 'ok'").head(20).iterrows():
+    say(f"Row {row}, {clip['file']}: {clip['status']}")
+table.query("status == 'ok'").groupby("label").size().to_frame("clips").T
+
+# %% [markdown]
+# ## 2. Measure before you trust
+#
+# Each clip is labelled by a model that has heard nothing of its group.
+
+# %%
+predictions = classify.evaluate(clips, label, out / "evaluation", report=not example, **settings)
+say(
+    "{accuracy:.0%} of {clips} clips are right. The 95% interval, from {groups} groups, is {low:.0%} to "
+    "{high:.0%}.".format(**evaluation.accuracy(predictions))
+)
+views.draw_confusion(predictions)
+
+# %%
+views.draw_recall(predictions)
+
+# %% [markdown]
+# ## 3. Look at the hard clips
+#
+# The menu starts with the most confident mistakes, and goes on to the least confident successes. The upper
+# picture is the clip's first half minute, and the lower one is what the classifier takes for the foreground.
+# If that is another animal or a passing car, trim the clip or correct its label.
+
+# %%
+wrong = predictions["label"] != predictions["truth"]
+hardest = predictions.assign(rank=predictions["confidence"].where(~wrong, -1 - predictions["confidence"]))
+hardest = hardest.nsmallest(30, "rank").set_index("file")
+paths = table.drop_duplicates("file").set_index("file")["path"]
+
+
+def draw_clip(file):
+    samples, rate_hz = read_audio(paths[file], channel=channel, offset_s=description.SEGMENT_S)
+    power = description.cochleagram(samples, rate_hz, rate_hz)
+    above = description.foreground(power, *description.backgrounds(power))
+    clip, centres_hz = hardest.loc[file], description.centres_hz(rate_hz)
+    picture, (top, bottom) = figure(2, 1, height=4.5, sharex=True)
+    title = f"{clip['truth']}, labelled {clip['label']} with confidence {clip['confidence']:.2f}"
+    views.draw_bands(top, power, len(samples) / rate_hz, centres_hz, title)
+    views.draw_bands(bottom, above, len(samples) / rate_hz, centres_hz, "Foreground")
+    return picture
+
+
+explore(draw_clip, file=list(hardest.index))
+
+# %%
+file = hardest.index[0]  # put any name from the menu here to hear it
+say(f"{file}, {open_audio(paths[file], channel).duration_s:.1f} s:")
+listen(*read_audio(paths[file], channel=channel, offset_s=10))
+
+# %% [markdown]
+# ## 4. Choose a threshold
+#
+# The model always names the closest of its classes. Its confidence is low for noise, for a close call and
+# for a sound unlike any that it has learned. See what each threshold would have kept.
+
+
+# %%
+def draw_threshold(threshold=0.5):
+    return views.draw_confidence(predictions, threshold)
+
+
+explore(draw_threshold, threshold=(0.0, 1.0, 0.05))
+
+# %% [markdown]
+# ## 5. Train on everything, and label new recordings
+#
+# Each file gets one label. The least confident are listed first, as they are the ones to check by ear.
+
+# %%
+model = out / "classifier.model"
+classify.train(clips, label, model, **settings)
+if audio:
+    labels = classify.predict(model, audio, out / "labels.csv", **settings)
+    display(labels.nsmallest(10, "confidence"))
+else:
+    say("The model is saved. Set `audio` to label new recordings with it.")
+
+# %% [markdown]
+# The same three steps from a terminal:
+#
+# ```
+# dolphinlab classify evaluate clips.csv --label species --out classified/evaluation
+# dolphinlab classify train clips.csv --label species --out classified/classifier.model
+# dolphinlab classify predict classified/classifier.model new-recordings/ --out classified/labels.csv
+# ```

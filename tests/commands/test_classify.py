@@ -1,0 +1,188 @@
+import shutil
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+
+from dolphinlab import InputError, classify
+from dolphinlab.datasets.animals import write_animals
+from dolphinlab.files.models import load_model, save_model
+from dolphinlab.files.tables import read_table, write_table
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("insects")
+    classify.train(write_animals(folder, "insects"), "species", folder / "model")
+    return folder
+
+
+@pytest.fixture
+def folder(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "copy")
+
+
+def edit(folder, change):
+    write_table(change(read_table(folder / "clips.csv")), folder / "clips.csv")
+    return folder / "clips.csv"
+
+
+def test_new_recordings_are_labelled(trained, tmp_path):
+    truth = pd.read_csv(write_animals(tmp_path / "new", "insects", seed=1)).set_index("file")["species"]
+    returned = classify.predict(str(trained / "model"), str(tmp_path / "new"), str(tmp_path / "out.csv"))
+    saved = pd.read_csv(tmp_path / "out.csv")
+    assert saved.to_numpy().tolist() == returned.to_numpy().tolist()
+    assert (saved["label"] == saved["file"].map(truth)).mean() > 0.9
+
+
+def test_the_same_seed_gives_the_same_model_and_reruns_just_work(folder):
+    before = (folder / "model").read_bytes()
+    classify.train(folder / "clips.csv", "species", folder / "model")
+    assert (folder / "model").read_bytes() == before
+    for audio in (folder, folder / "field-cricket-1.wav"):
+        classify.predict(folder / "model", audio, folder / "out.csv")
+    assert pd.read_csv(folder / "out.csv")["file"].tolist() == ["field-cricket-1.wav"]
+
+
+def test_other_files_are_not_overwritten(folder):
+    clips, model, notes = folder / "clips.csv", folder / "model", folder / "notes.txt"
+    notes.write_text("mine")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    for work, message in [
+        (lambda: classify.train(clips, "species", clips, overwrite=True), "one of the inputs"),
+        (lambda: classify.train(clips, "species", notes), "--overwrite"),
+        (lambda: classify.train(clips, "species", folder), "is a folder"),
+        (lambda: classify.train(clips, "species", notes / "model"), "is a file"),
+        (lambda: classify.predict(model, folder, clips), "--overwrite"),
+        (lambda: classify.predict(model, folder, model, overwrite=True), "one of the inputs"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            work()
+    assert before == {path: path.read_bytes() for path in folder.iterdir()}
+    classify.predict(model, folder, notes, overwrite=True)
+    assert notes.read_text().startswith("file,label,confidence")
+
+
+def test_bad_files_are_named_and_the_rest_labelled(folder, caplog):
+    (folder / "broken.wav").write_bytes(b"RIFF nonsense")
+    (folder / "cut.wav").write_bytes((folder / "field-cricket-1.wav").read_bytes()[:50_000])
+    soundfile.write(folder / "silent.wav", np.zeros(8000), 8000)
+    answers = classify.predict(folder / "model", folder).set_index("file")
+    assert (
+        answers.loc[["broken.wav", "silent.wav"], ["label", "confidence"]].to_numpy().tolist()
+        == [["", 0]] * 2
+    )
+    assert answers["label"]["cut.wav"] == "field cricket"
+    assert all(f"{name}.wav: " in caplog.text for name in ("broken", "cut", "silent"))
+    with pytest.raises(InputError, match="No recording could be read"):
+        classify.predict(folder / "model", folder / "broken.wav")
+
+
+def test_the_chosen_channel_is_heard(folder):
+    pair = [soundfile.read(folder / f"{name}-1.wav")[0] for name in ("field-cricket", "buzzing-katydid")]
+    soundfile.write(folder / "two.wav", np.column_stack(pair), 44_100)
+    labels = [classify.predict(folder / "model", folder / "two.wav", channel=n)["label"][0] for n in (1, 2)]
+    assert labels == ["field cricket", "buzzing katydid"]
+
+
+def test_memory_does_not_grow_with_a_files_length(trained, tmp_path):
+    peaks = []
+    for minutes in (3, 9):
+        noise = np.random.default_rng(0).normal(0, 0.1, minutes * 60 * 8000)
+        soundfile.write(tmp_path / "long.wav", noise, 8000)
+        tracemalloc.start()
+        classify.predict(trained / "model", tmp_path / "long.wav")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
+
+
+def test_unusable_rows_are_named_and_a_lone_recording_is_learned(folder, caplog):
+    (folder / "field-cricket-2.wav").unlink()
+    clips = edit(
+        folder, lambda t: t.assign(species=t["species"].mask(t["file"] == "field-cricket-3.wav", ""))
+    )
+    status = classify.train(clips, "species", folder / "model")["status"]
+    assert (status == "ok").sum() == 22
+    assert "field-cricket-2.wav (row 3): left out: no such file" in caplog.text
+    assert "field-cricket-3.wav (row 4): left out: its species is empty" in caplog.text
+    assert "Only one recording or group of 'field cricket'" in caplog.text
+    assert classify.predict(folder / "model", folder / "field-cricket-3.wav")["label"][0] == "field cricket"
+
+
+@pytest.mark.parametrize("verb", [classify.train, classify.evaluate])
+@pytest.mark.parametrize(
+    "change", [{"species": "same"}, {"species": ""}, {"file": lambda t: "x" + t["file"]}]
+)
+def test_too_little_to_learn_from(folder, verb, change):
+    with pytest.raises(InputError, match="at least two classes"):
+        verb(edit(folder, lambda t: t.assign(**change)), "species", folder / "out")
+
+
+@pytest.mark.parametrize("damage", ["cut", "missing", "shape", "nan", "rate", "text"])
+def test_a_damaged_model(folder, damage):
+    model = folder / "model"
+    facts, arrays = load_model(model, classify.KIND)
+    arrays |= {
+        "shape": {"weights": arrays["weights"][1:]},
+        "nan": {"scale": arrays["scale"] * np.nan},
+        "text": {"centre": arrays["centre"].astype(str)},
+    }.get(damage, {})
+    if damage == "missing":
+        del arrays["labels"]
+    save_model(model, classify.KIND, facts | ({"rate_hz": 0} if damage == "rate" else {}), arrays)
+    if damage == "cut":
+        model.write_bytes(model.read_bytes()[:5000])
+    with pytest.raises(InputError, match="damaged"):
+        classify.predict(model, folder)
+
+
+def test_evaluation_uses_given_folds_and_guards_its_folder(folder):
+    clips, out = folder / "clips.csv", folder / "out"
+    for _ in range(2):
+        predictions = classify.evaluate(clips, "species", out, report=False)
+    assert predictions["fold"].tolist() == read_table(clips)["fold"].tolist()
+    right = (predictions["label"] == predictions["truth"]).sum()
+    assert np.trace(pd.read_csv(out / "confusion.csv", index_col=0)) == right > 21
+    with pytest.raises(InputError, match="different run"):
+        classify.evaluate(clips, "kind", out, report=False)
+    classify.evaluate(clips, "kind", out, report=False, overwrite=True)
+    assert len(pd.read_csv(out / "classes.csv")) == 4
+
+
+def test_groups_and_copies_are_never_split(folder, caplog):
+    shutil.copy(folder / "field-cricket-1.wav", folder / "field-cricket-2.wav")
+    clips = edit(folder, lambda t: t.assign(group=t["group"].where(t["kind"] != "cicada", t["species"])))
+    predictions = classify.evaluate(clips, "species").set_index("file")
+    assert "New folds that keep every group whole" in caplog.text
+    assert (predictions.groupby("group")["fold"].nunique() == 1).all()
+    assert predictions["group"]["field-cricket-2.wav"] == predictions["group"]["field-cricket-1.wav"]
+    cicadas = predictions[predictions["truth"].str.contains("cicada")]
+    assert (cicadas["label"] != cicadas["truth"]).all()  # each has one group, so it was never heard
+
+
+def test_each_file_is_a_group_where_none_is_given(folder):
+    predictions = classify.evaluate(edit(folder, lambda t: t[["file", "species"]]), "species")
+    assert predictions["group"].equals(predictions["file"]) and predictions["fold"].nunique() == 5
+    assert len(classify.evaluate(edit(folder, lambda t: t[2:4]), "species")) == 2
+    with pytest.raises(InputError, match="one group"):
+        classify.evaluate(edit(folder, lambda t: t.assign(group="pond")), "species")
+
+
+def test_labels_stay_text_in_tables_and_the_report(folder):
+    odd = ["<script>alert(1)</script>", "=1+1", r"$\frac{$", "01", "NA", "truth", "**b**", "grenouille é"]
+    clips = edit(folder, lambda t: t.assign(species=np.repeat(odd, 3)))
+    classify.evaluate(clips, "species", folder / "out")
+    assert set(read_table(folder / "out" / "predictions.csv")["truth"]) == set(odd)
+    assert ",=1+1" not in (folder / "out" / "confusion.csv").read_text(encoding="utf-8")
+    page = (folder / "out" / "report.html").read_text(encoding="utf-8")
+    assert "<script>" not in page and "&lt;script&gt;" in page
+    assert "95% interval" in page and page.count("<img") == 3
+
+
+@pytest.mark.parametrize(("animal", "target"), [("frogs", 0.56), ("insects", 0.72), ("birds", 0.55)])
+def test_accuracy_on_real_recordings(real_data, animal, target):
+    predictions = classify.evaluate(real_data / animal / "clips.csv", "species")
+    assert (predictions["label"] == predictions["truth"]).mean() >= target
