@@ -5,7 +5,7 @@ from typing import Any
 
 from dolphinlab.errors import InputError
 
-__all__ = ["InputError", "annotate", "classify", "compare", "discover", "reproduce"]
+__all__ = ["InputError", "annotate", "classify", "compare", "discover", "export", "reproduce"]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,9 @@ SUFFIXES = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 # libsndfile reads a file that ends early without complaint, and notes it only in its log.
-_CUT_SHORT = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)|closed properly|truncated", re.MULTILINE)
+_CUT_SHORT = re.compile(
+    r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)|closed properly|truncated", re.MULTILINE
+)
 _READ_FRAMES = 1 << 16
 
 
@@ -79,12 +81,12 @@ class Audio:
                 while start < stop:
                     block = file.read(min(_READ_FRAMES, stop - start), dtype="float32", always_2d=True)
                     if not len(block):
-                        self.frames = start  # an MP3's header only estimates its length
+                        self.frames = min(start, self.frames)  # an MP3's header only estimates its length
                         return
                     start += len(block)
                     yield self._finite(np.ascontiguousarray(block[:, self.channel - 1]))
             except sf.LibsndfileError:
-                self.frames = start
+                self.frames = min(start, self.frames)
                 self.remark = f"damaged after {self.duration_s:.1f} s, analysed up to there"
 
     def _finite(self, samples: np.ndarray) -> np.ndarray:

@@ -1,0 +1,198 @@
+"""The command line. Each command imports its verb only when it runs, so that help is instant."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import dolphinlab
+
+app = typer.Typer(
+    help="From field recordings to a call repertoire, annotated audio and statistics between contexts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+classify = typer.Typer(
+    help="Train, apply and evaluate a species classifier.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Audio = Annotated[list[Path], Argument(metavar="AUDIO...", help="Audio files, or folders to search.")]
+Results = Annotated[Path, Argument(metavar="DIR", help="A result folder of discover or annotate.")]
+Clips = Annotated[
+    Path, Argument(metavar="CLIPS", help="A table with file, the label and, optionally, group and fold.")
+]
+Label = Annotated[str, Option(metavar="COLUMN", help="The column that holds the labels.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+Channel = Annotated[int, Option(min=1, help="The channel to analyse, counted from 1.")]
+Report = Annotated[bool, Option(help="Write report.html.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results of a different run.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the per-file work on this dask scheduler.")
+]
+
+
+@app.command()
+def discover(
+    audio: Audio,
+    out: Out,
+    preset: Annotated[
+        str, Option(metavar="dolphin|orca|songbird", help="Sets the scales below.")
+    ] = "dolphin",
+    clips: Annotated[bool, Option("--clips", help="Each file is one call.")] = False,
+    examples: Annotated[
+        Path | None, Option(metavar="ANNOTATIONS", help="Labelled calls and noise to learn from.")
+    ] = None,
+    channel: Channel = 1,
+    low_hz: Annotated[float | None, Option(help="The bottom of the band.")] = None,
+    high_hz: Annotated[float | None, Option(help="The top of the band.")] = None,
+    window_s: Annotated[float | None, Option(help="The spectrogram's window.")] = None,
+    hop_s: Annotated[float | None, Option(help="The time between its frames.")] = None,
+    min_call_s: Annotated[float | None, Option(help="The shortest call.")] = None,
+    max_call_s: Annotated[float | None, Option(help="The longest call, click trains apart.")] = None,
+    gap_s: Annotated[float | None, Option(help="A shorter silence does not end a call.")] = None,
+    pattern_s: Annotated[float | None, Option(help="The window from which patterns are learned.")] = None,
+    bout_gap_s: Annotated[float | None, Option(help="A longer silence ends a sequence.")] = None,
+    codes: Annotated[int, Option(help="The size of the codebook.")] = 60,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the calls in recordings and learn their repertoire."""
+    dolphinlab.discover(**locals())
+
+
+@app.command()
+def annotate(
+    folder: Results,
+    audio: Audio,
+    out: Out,
+    clips: Annotated[
+        bool | None, Option(help="Each file is one call. Default: as in DIR, if all are short.")
+    ] = None,
+    channel: Channel = 1,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Apply a folder's repertoire, with its corrections, to new audio."""
+    dolphinlab.annotate(**locals())
+
+
+@app.command()
+def compare(
+    calls: Annotated[Path, Argument(metavar="CALLS", help="calls.csv, or Raven or Audacity annotations.")],
+    metadata: Annotated[
+        Path, Option(metavar="TABLE", help="file and context; optionally group, onset_s, offset_s.")
+    ],
+    out: Out,
+    seed: Seed = 0,
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Test whether calls differ between behavioural contexts."""
+    pairs = dolphinlab.compare(**locals())
+    typer.echo(
+        pairs[["context_a", "context_b", "effect", "p_value", "p_adjusted"]].round(4).to_string(index=False)
+    )
+
+
+@app.command()
+def export(folder: Results, seed: Seed = 0) -> None:
+    """Write a folder's Raven and Audacity files anew, with its corrections."""
+    typer.echo(f"Exported {len(dolphinlab.export(folder))} calls to {folder}.")
+
+
+app.add_typer(classify, name="classify")
+
+
+@classify.command()
+def train(
+    clips: Clips,
+    label: Label,
+    out: Annotated[Path, Option(metavar="MODEL", help="The file for the model.")],
+    channel: Channel = 1,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Learn from labelled clips."""
+    dolphinlab.classify.train(**locals())
+
+
+@classify.command()
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model from classify train.")],
+    audio: Audio,
+    out: Annotated[Path, Option(metavar="CSV", help="The file for the predictions.")],
+    channel: Channel = 1,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Give each file a label and a confidence."""
+    dolphinlab.classify.predict(**locals())
+
+
+@classify.command()
+def evaluate(
+    clips: Clips,
+    label: Label,
+    out: Out,
+    channel: Channel = 1,
+    seed: Seed = 0,
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Measure the accuracy on recordings that training has not heard."""
+    dolphinlab.classify.evaluate(**locals())
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def reproduce(
+    context: typer.Context,
+    data: Annotated[str, Option(metavar="simulated|public", help="The recordings to use.")] = "simulated",
+    out: Out = Path("results"),
+    only: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Run just this notebook or folder.")
+    ] = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run the notebooks and write every table. -p NAME VALUE sets a notebook parameter."""
+    extra = context.args  # typer has no option that takes two values and repeats
+    if len(extra) % 3 or set(extra[::3]) - {"-p"}:
+        raise dolphinlab.InputError(
+            f"Cannot make sense of {' '.join(extra)!r}. Parameters go as -p NAME VALUE."
+        )
+    parameters = dict(zip(extra[1::3], extra[2::3]))
+    dolphinlab.reproduce(
+        out, data=data, parameters=parameters, seed=seed, only=only or None, overwrite=overwrite
+    )
+
+
+@app.command()
+def notebooks(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the copies go.")], seed: Seed = 0
+) -> None:
+    """Copy the notebooks out, to read and change in JupyterLab."""
+    from dolphinlab.commands.reproduce import copy_notebooks
+
+    copy_notebooks(folder)
+
+
+def main() -> None:
+    log = logging.getLogger("dolphinlab")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        app()
+    except dolphinlab.InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:  # a full disk, or a folder that may not be written
+        sys.exit(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))

@@ -1,0 +1,164 @@
+"""What `discover` and `annotate` share: claiming the result folder and filling it."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dolphinlab.commands.export import export
+from dolphinlab.commands.recordings import Recordings, Source, check_all
+from dolphinlab.commands.workers import runner
+from dolphinlab.comparison.rules import find_rules
+from dolphinlab.discovery.description import STEPS
+from dolphinlab.discovery.measurements import CALL
+from dolphinlab.discovery.repertoire import Repertoire, Transcript, call_ids
+from dolphinlab.discovery.scales import Scales
+from dolphinlab.discovery.survey import Survey
+from dolphinlab.discovery.tables import calls_table, contour_points, patterns_table
+from dolphinlab.files import exports
+from dolphinlab.files.atomic import atomic
+from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, save
+from dolphinlab.files.results import CORRECTIONS, claim, digest
+from dolphinlab.files.tables import write_table
+
+log = logging.getLogger("dolphinlab")
+Folder = str | os.PathLike[str]
+WORK = ".dolphinlab-work"
+_TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv")
+OUTPUTS = (*_TABLES, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
+
+
+def _collect(
+    transcripts: Iterable[tuple[str, Survey, Transcript]], scales: Scales, out: Path
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The calls and the patterns. Contours and descriptions are bulky, so they go to disk file by file."""
+    records, rows = [np.empty(0, CALL)], [np.empty((0, 3), int)]
+    columns: dict[str, list] = {"files": [], "ids": [], "types": [], "confidence": []}
+    pattern_files: list[str] = []
+    layout, raw = (
+        np.dtype([("id", "S15"), ("description", np.float16, (STEPS, 1))]),
+        out / WORK / "descriptions",
+    )
+    with atomic(out / "contours.csv") as scratch, scratch.open("w") as contours, raw.open("wb") as described:
+        contours.write("id,time_s,frequency_hz\n")
+        for name, survey, transcript in transcripts:
+            kept = transcript.accepted
+            calls = survey.calls[kept]
+            ids = call_ids(name, calls, scales)
+            for call, call_id in zip(calls, ids.tolist()):
+                times_s, points_hz = contour_points(call, survey.contour_hz, scales)
+                contours.writelines(
+                    f"{call_id},{t},{hz:.0f}\n" for t, hz in zip(times_s.tolist(), points_hz.tolist())
+                )
+            layout = np.dtype([("id", "S15"), ("description", np.float16, transcript.descriptions.shape[1:])])
+            np.rec.fromarrays([ids, transcript.descriptions[kept]], dtype=layout).tofile(described)
+            records.append(calls)
+            rows.append(transcript.patterns)
+            pattern_files += [name] * len(transcript.patterns)
+            for column, values in zip(
+                columns.values(),
+                (
+                    [name] * len(ids),
+                    ids.tolist(),
+                    transcript.types[kept].tolist(),
+                    transcript.confidence[kept].tolist(),
+                ),
+            ):
+                column += values
+    with atomic(out / DESCRIPTIONS) as scratch, scratch.open("wb") as target, raw.open("rb") as source:
+        header = {"descr": layout.descr, "fortran_order": False, "shape": (len(columns["ids"]),)}
+        np.lib.format.write_array_header_1_0(target, header)
+        shutil.copyfileobj(source, target)
+    return calls_table(np.concatenate(records), scales, **columns), patterns_table(
+        np.concatenate(rows), scales, pattern_files
+    )
+
+
+def _within_audio(table: pd.DataFrame, recordings: pd.DataFrame, whole: bool) -> pd.DataFrame:
+    """Rows of analysed recordings, ending no later than these do; or spanning them whole."""
+    analysed = recordings[recordings["status"].str.startswith("ok")].set_index("file")["duration_s"]
+    table = table[table["file"].isin(analysed.index)].reset_index(drop=True)
+    ends_s = table["file"].map(analysed).astype(float)
+    return (
+        table.assign(onset_s=0.0, offset_s=ends_s)
+        if whole
+        else table.assign(offset_s=np.minimum(table["offset_s"], ends_s))
+    )
+
+
+def _fill(
+    out: Path, recordings: Recordings, repertoire: Repertoire | None, channel: int, clips: bool, seed: int
+) -> pd.DataFrame:
+    transcripts: Iterable[tuple[str, Survey, Transcript]] = ()
+    if repertoire:
+        save(out / WORK / REPERTOIRE, repertoire)
+        transcripts = recordings.transcripts(repertoire, digest(out / WORK / REPERTOIRE)[:32])
+    calls, patterns = _collect(transcripts, recordings.scales, out)
+    table = recordings.table(channel)
+    calls, patterns = _within_audio(calls, table, clips), _within_audio(patterns, table, False)
+    rules = find_rules(patterns, gap_s=recordings.scales.bout_gap_s, rng=np.random.default_rng(seed))
+    if repertoire:
+        os.replace(out / WORK / REPERTOIRE, out / REPERTOIRE)
+    exports.export(calls, table, out)
+    # calls.csv comes last: where it is there, so is the rest.
+    for name, frame in {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls}.items():
+        write_table(frame, out / f"{name}.csv")
+    types = calls["type"][calls["type"] != ""]
+    log.info(
+        f"{len(calls)} calls in {len(recordings)} recordings: {types.nunique()} types, {len(calls) - len(types)} "
+        f"calls untyped; {patterns['type'].nunique()} patterns and {len(rules)} rules."
+    )
+    return calls
+
+
+def analyse(
+    files: Mapping[str, Path],
+    out: Folder | None,
+    facts: Mapping[str, Any],
+    repertoire_of: Callable[[Recordings], Repertoire | None],
+    *,
+    scales: Scales,
+    clips: bool,
+    channel: int,
+    seed: int,
+    scheduler: str | None,
+    report: bool,
+    overwrite: bool,
+) -> pd.DataFrame:
+    """Survey the files, get a repertoire for them, apply it and write the results. Returns the calls.
+
+    `facts` holds whatever else decides the result. With no `out`, nothing is kept.
+    """
+    if seed < 0:
+        raise InputError("The seed must be 0 or more.")
+    with runner(scheduler) as run, TemporaryDirectory() as scratch:
+        folder = Path(scratch if out is None else out).expanduser()
+        checked = check_all(files, channel, scales, clips)
+        audio = {
+            name: {"path": str(files[name]), "sha256": source.digest if isinstance(source, Source) else None}
+            for name, source in checked.items()
+        }
+        settings = {"scales": asdict(scales), "clips": clips, "channel": channel, "seed": seed}
+        claim(folder, {**facts, **settings, "audio": audio}, OUTPUTS, overwrite=overwrite)
+        if (folder / CORRECTIONS).exists() and (folder / "calls.csv").exists():
+            log.info(
+                f"{folder} holds this very run, with corrections. It is left as it is, and exported anew."
+            )
+            calls = export(folder)
+        else:
+            (folder / WORK).mkdir(exist_ok=True)
+            recordings = Recordings(checked, scales, folder / WORK, run)
+            calls = _fill(folder, recordings, repertoire_of(recordings), channel, clips, seed)
+            shutil.rmtree(folder / WORK)
+    if out is not None and report:
+        from dolphinlab.views.pages import render_report
+
+        log.info(f"Open {render_report('discover', folder)} to see and hear the result.")
+    return calls

@@ -1,0 +1,159 @@
+"""The recordings of a run: checking each file, then surveying and transcribing those that can be read."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from dolphinlab.commands.workers import Job, Runner, fingerprint, finish
+from dolphinlab.discovery.excerpts import Recording
+from dolphinlab.discovery.repertoire import Repertoire, Transcript, transcribe
+from dolphinlab.discovery.scales import Scales
+from dolphinlab.discovery.spectrogram import Sound, bins_heard
+from dolphinlab.discovery.survey import MAX_CLIP_FRAMES, Progress, Survey, quietly, survey, survey_clip
+from dolphinlab.errors import InputError
+from dolphinlab.files.audio import Audio, open_audio
+from dolphinlab.files.repertoires import load
+from dolphinlab.files.results import digest
+from dolphinlab.progress import progress
+from dolphinlab.threads import in_threads
+
+log = logging.getLogger("dolphinlab")
+_LONG_FRAMES = 60_000
+_NAMED = 20  # files that get a message each; recordings.csv names them all
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that can be analysed."""
+
+    audio: Audio
+    digest: str
+    clip: bool
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """A survey, with what decoding the whole file showed."""
+
+    survey: Survey
+    frames: int
+    remark: str
+
+
+def check(path: Path, channel: int, scales: Scales, clip: bool) -> Source | str:
+    """A source, or why the file cannot be one."""
+    try:
+        audio = open_audio(path, channel)
+        bins_heard(scales, audio.rate_hz)
+        if clip and audio.duration_s > (longest_s := MAX_CLIP_FRAMES * scales.hop_s):
+            raise InputError(f"it lasts over {longest_s:g} s, too long for a clip of one call")
+        return Source(audio, digest(path), clip)
+    except InputError as error:
+        return str(error).replace(str(path), path.name)
+    except OSError as error:
+        return f"it cannot be read ({error.strerror})"
+
+
+def check_all(
+    files: Mapping[str, Path], channel: int, scales: Scales, clips: bool
+) -> dict[str, Source | str]:
+    checked = in_threads(lambda path: check(path, channel, scales, clips), list(files.values()))
+    found = dict(zip(files, progress(checked, "Checking files", len(files))))
+    if all(isinstance(source, str) for source in found.values()):
+        reasons = [f"{name}: {reason}" for name, reason in list(found.items())[:_NAMED]]
+        raise InputError("\n  ".join(["None of the recordings can be analysed.", *reasons]))
+    return found
+
+
+def _sound(audio: Audio) -> Sound:
+    return Sound(audio.rate_hz, audio.frames, audio.blocks)
+
+
+def survey_file(source: Source, scales: Scales, progress: Progress = quietly) -> Surveyed:
+    audio = replace(source.audio)
+    if not audio.path.is_file():
+        raise InputError(
+            f"{audio.path} is gone, or a worker cannot see it. Workers need the files on a shared disk."
+        )
+    while True:
+        sound = _sound(audio)
+        result = survey_clip(sound, scales) if source.clip else survey(sound, scales, progress=progress)
+        # Damage shows only on decoding. Going again over the sound part keeps blocks out of the result.
+        if audio.frames == sound.frames:
+            return Surveyed(result, audio.frames, audio.remark)
+
+
+class Recordings(Mapping[str, Recording]):
+    """Surveyed recordings by name. Results wait on disk in `work`, which lets a killed run resume."""
+
+    def __init__(self, checked: Mapping[str, Source | str], scales: Scales, work: Path, run: Runner) -> None:
+        self.checked, self.scales, self._work, self._run = checked, scales, work, run
+        self.sources = {name: source for name, source in checked.items() if isinstance(source, Source)}
+        self._keys = {
+            name: fingerprint(source.digest, source.audio.channel, source.clip, asdict(scales))
+            for name, source in self.sources.items()
+        }
+        self._decoded: dict[str, Audio] = {}
+        jobs = [
+            Job(self._path(name), survey_file, lambda source=source: (source, scales), self._long(name))  # type: ignore[misc]
+            for name, source in self.sources.items()
+        ]
+        finish(jobs, run, "Finding calls")
+
+    def beside(self, checked: Mapping[str, Source | str]) -> "Recordings":
+        """Other files, surveyed in the same way. Those already done are not done again."""
+        return Recordings(checked, self.scales, self._work, self._run)
+
+    def _path(self, name: str, stage: str = "survey") -> Path:
+        return self._work / f"{self._keys[name]}-{stage}.npz"
+
+    def _long(self, name: str) -> bool:
+        return self.scales.frames(self.sources[name].audio.duration_s) > _LONG_FRAMES
+
+    def __getitem__(self, name: str) -> Recording:
+        done = load(self._path(name), Surveyed)
+        self._decoded[name] = replace(self.sources[name].audio, frames=done.frames, remark=done.remark)
+        return Recording(_sound(replace(self._decoded[name])), done.survey)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.sources)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def transcripts(self, repertoire: Repertoire, key: str) -> Iterator[tuple[str, Survey, Transcript]]:
+        """Apply a repertoire, which `key` identifies, to every recording."""
+        jobs = [
+            Job(
+                self._path(name, key),
+                transcribe,
+                lambda name=name: (self[name], repertoire),
+                self._long(name),
+            )  # type: ignore[misc]
+            for name in self
+        ]
+        finish(jobs, self._run, "Decoding")
+        return ((name, self[name].survey, load(self._path(name, key), Transcript)) for name in self)
+
+    def _row(self, name: str, channel: int) -> tuple:
+        if name not in self.sources:
+            return name, 0.0, None, channel, f"skipped: {self.checked[name]}"
+        audio = self._decoded[name]
+        status = audio.status if audio.frames else "skipped: it is damaged from the start"
+        if audio.rate_hz / 2 < 0.9 * self.scales.high_hz and audio.frames:
+            status += f"; its sample rate holds the band only up to {audio.rate_hz / 2:g} Hz"
+        return name, round(audio.duration_s, 6), audio.rate_hz, channel, status
+
+    def table(self, channel: int) -> pd.DataFrame:
+        """recordings.csv, once each recording has been read. Files with a problem are named in the log."""
+        columns = ["file", "duration_s", "sample_rate_hz", "channel", "status"]
+        table = pd.DataFrame([self._row(name, channel) for name in self.checked], columns=columns)
+        remarks = table[table["status"] != "ok"].sort_values("status", ascending=False, kind="stable")
+        for row in remarks.head(_NAMED).itertuples():
+            log.warning(f"{row.file}: {row.status.removeprefix('ok; ')}")
+        if len(remarks) > _NAMED:
+            log.warning(f"recordings.csv has remarks on {len(remarks) - _NAMED} more files.")
+        return table.astype({"sample_rate_hz": "Int64"})

@@ -1,0 +1,109 @@
+"""A whole call as a short sequence that DTW can compare: its shape, pitch, place and length (lesson 6)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import grey_opening, uniform_filter1d
+
+from dolphinlab.discovery import tracer
+from dolphinlab.discovery.features import FLOOR_DB, patch_features, smoothed
+from dolphinlab.discovery.scales import Scales
+from dolphinlab.discovery.spectrogram import decibels
+
+STEPS = 24  # every call is stretched to this many
+# Each cue has a fixed scale, so a distance means the same in every study.
+WEIGHTS = {"shape": 1.0, "pitch": 0.22, "place": 0.3, "lines": 0.1, "length": 0.2}
+_LINE_DB = 3.0  # contrast below this is noise
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Two images of a call, as [frame, bin] at half the frame rate."""
+
+    level: np.ndarray  # decibels above the floor
+    lines: np.ndarray  # decibels above the neighbouring bins
+
+    @property
+    def image(self) -> np.ndarray:
+        """What the call's patches are cut from. At half the resolution, a patch sees twice as far."""
+        both = (self.level + self.lines) / 2
+        return np.maximum(both[:, :-1:2], both[:, 1::2])
+
+
+def outline(ratio: np.ndarray) -> Outline:
+    """Take the clicks and snaps out of a call's power over background, and draw what is left."""
+    broad_db = np.maximum(decibels(ratio).mean(axis=1) + tracer.LOG_BIAS_DB, 0)
+    brief_db = broad_db - grey_opening(broad_db, 5)
+    cells_db = decibels(smoothed(ratio * 10 ** (-brief_db[:, None] / 10)))
+    images = np.maximum(cells_db - FLOOR_DB, 0), np.maximum(tracer.contrast(cells_db) - _LINE_DB, 0)
+    return Outline(*((image[:-1:2] + image[1::2]) / 2 if len(image) > 1 else image for image in images))
+
+
+@cache
+def _stretcher(frames: int) -> np.ndarray:
+    edges = np.linspace(0, frames, STEPS + 1)
+    overlap = np.diff((edges[:, None] - np.arange(frames)).clip(0, 1), axis=0)
+    return (overlap * STEPS / frames).astype(np.float32)
+
+
+def stretch(sequence: np.ndarray) -> np.ndarray:
+    """Average a sequence of any length into STEPS equal parts."""
+    return _stretcher(len(sequence)) @ sequence
+
+
+def _bumps(positions: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
+    # Rounding leaves no subnormal numbers, which would slow every product.
+    return np.exp(-0.5 * ((positions[:, None] - centres) / width) ** 2).round(4).astype(np.float32)
+
+
+@cache
+def _bands(bins: int, count: int, width: float) -> np.ndarray:
+    return _bumps(np.arange(bins), np.linspace(0, bins - 1, count), width * bins / count)
+
+
+@cache
+def _combs(scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+    """A comb with teeth on the harmonics of each of many pitches, and their pooling into 32 classes."""
+    bins = np.array(scales.bins)[:, None]
+    pitches = np.geomspace(2.5, len(bins) / 2, 300)
+    combs = np.cos(2 * np.pi * bins / pitches) * (bins > pitches / 2)
+    combs -= uniform_filter1d(combs, 21, axis=0)
+    pooling = _bumps(np.log(pitches), np.linspace(*np.log(pitches[[0, -1]]), 32), 0.07)
+    return combs.astype(np.float32), pooling / pooling.sum(axis=0)
+
+
+def _norms(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(rows, rows))[:, None] + np.float32(1e-6)
+
+
+def cues(call: Outline, codebook: np.ndarray, scales: Scales) -> dict[str, np.ndarray]:
+    """Each cue as [step, dimension]."""
+    shape = stretch(patch_features(call.image, codebook))
+    combs, pooling = _combs(scales)
+    power = np.vecdot(call.lines, call.lines)[:, None]
+    fit = np.maximum(call.lines @ combs, 0) ** 2 / (power + 0.1 * power.mean() + 1e-6)
+    bands = _bands(len(scales.bins), 24, 1.0)
+    place, level = stretch(call.lines**2) @ bands, stretch(call.level**2) @ bands
+    lines = stretch(call.lines) @ _bands(len(scales.bins), 64, 0.6)
+    return {
+        "shape": shape / _norms(shape),
+        "pitch": np.sqrt(stretch(fit) @ pooling),
+        # Against the whole level, so that a noisy call, whose colour varies with effort, says little here.
+        "place": place / (np.maximum(_norms(place), _norms(level)) + 1),
+        "lines": lines / _norms(lines),
+        "length": np.full((STEPS, 1), np.log(len(call.level)), np.float32),
+    }
+
+
+def combine(parts: Mapping[str, np.ndarray], weights: Mapping[str, float] = WEIGHTS) -> np.ndarray:
+    """The weighted cues side by side."""
+    return np.concatenate([np.float32(weight) * parts[name] for name, weight in weights.items()], axis=-1)
+
+
+def principal_axes(descriptions: np.ndarray, count: int = 30) -> tuple[np.ndarray, np.ndarray]:
+    """A centre, and the directions in which these [call, step, dimension] differ most."""
+    steps = descriptions.reshape(-1, descriptions.shape[-1]).astype(float)
+    axes = np.linalg.eigh(np.cov(steps.T))[1][:, ::-1][:, :count]
+    return steps.mean(axis=0).astype(np.float32), axes.astype(np.float32)

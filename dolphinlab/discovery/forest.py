@@ -1,0 +1,49 @@
+"""The random forest that labels frames as signal or noise, kept as plain arrays (lesson 3)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True, nogil=True)
+def _vote(features: np.ndarray, roots: np.ndarray, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    votes = np.zeros(len(features), np.float32)
+    for t in range(len(features)):
+        for root in roots:
+            node = root
+            while nodes[node, 0] >= 0:
+                node = root + nodes[node, 1 if features[t, nodes[node, 0]] <= values[node] else 2]
+            votes[t] += values[node] / len(roots)
+    return votes
+
+
+@dataclass(frozen=True)
+class Forest:
+    roots: np.ndarray  # the first node of each tree
+    nodes: (
+        np.ndarray
+    )  # [node, (feature, left, right)], children counted from the root; leaves have no feature
+    values: np.ndarray  # a threshold or, at a leaf, the share of signal
+
+    def signal_probability(self, features: np.ndarray) -> np.ndarray:
+        return _vote(features, self.roots, self.nodes, self.values)
+
+
+def train_forest(signal: np.ndarray, noise: np.ndarray, rng: np.random.Generator, trees: int = 10) -> Forest:
+    """Learn from the features of signal frames and of noise frames."""
+    from sklearn.ensemble import RandomForestClassifier  # slow to import, and `annotate` never learns
+
+    forest = RandomForestClassifier(
+        trees,
+        max_depth=12,
+        min_samples_leaf=3,
+        class_weight="balanced",
+        random_state=int(rng.integers(2**31)),
+    ).fit(np.concatenate([signal, noise]), np.arange(len(signal) + len(noise)) < len(signal))
+    grown = [estimator.tree_ for estimator in forest.estimators_]
+    return Forest(
+        np.cumsum([0, *(tree.node_count for tree in grown[:-1])]),
+        np.concatenate([np.column_stack([t.feature, t.children_left, t.children_right]) for t in grown]),
+        np.concatenate([np.where(t.feature >= 0, t.threshold, t.value[:, 0, 1]) for t in grown]),
+    )

@@ -1,0 +1,180 @@
+"""Spectrograms in hertz and seconds, and their level above the background (lesson 1)."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.fft
+from numba import njit
+
+from dolphinlab.discovery.scales import MIN_BINS, Scales
+from dolphinlab.errors import InputError
+
+CELL_FRAMES = 8  # power is averaged over cells before its quantile is taken
+TILE_FRAMES = 32 * CELL_FRAMES  # the background is estimated anew for each tile
+_QUANTILE = 0.2
+_QUANTILE_OF_NOISE = 0.69  # that quantile of a cell of Gaussian noise, over its mean
+_DEAD_BAND = 10 ** (-12 / 10)
+_DYNAMIC_RANGE = 10 ** (-60 / 10)  # further below a frame's power, a cell is only the window's leakage
+_UNHEARD = 0.56  # digital silence, and bins above half the sample rate, read as a typical cell of noise
+_TINY = 1e-30
+
+
+@dataclass(frozen=True)
+class Sound:
+    """One channel of audio that can be read from anywhere: `blocks(start, stop)` yields those samples."""
+
+    rate_hz: int
+    frames: int
+    blocks: Callable[[int, int], Iterator[np.ndarray]]
+
+    @classmethod
+    def of(cls, samples: np.ndarray, rate_hz: int) -> "Sound":
+        """A sound in memory."""
+        return cls(
+            rate_hz,
+            len(samples),
+            lambda start, stop: (samples[i : min(i + 65536, stop)] for i in range(start, stop, 65536)),
+        )
+
+
+@dataclass(frozen=True)
+class Spectrogram:
+    """`values[t, f]` with its axes. Frame t is centred on (start + t + 1/2) hops."""
+
+    values: np.ndarray
+    scales: Scales
+    start: int = 0
+
+    @property
+    def times_s(self) -> np.ndarray:
+        return (self.start + np.arange(len(self.values)) + 0.5) * self.scales.hop_s
+
+    @property
+    def frequencies_hz(self) -> np.ndarray:
+        return np.array(self.scales.bins) / self.scales.window_s
+
+
+def bins_heard(scales: Scales, rate_hz: float) -> int:
+    """How many of the band's bins lie below half the sample rate."""
+    count = min(len(scales.bins), round(rate_hz * scales.window_s) // 2 + 1 - scales.bins.start)
+    if count < max(MIN_BINS, len(scales.bins) / 4):
+        raise InputError(
+            f"a sample rate of {rate_hz:g} Hz is too low for the band {scales.low_hz:g} to {scales.high_hz:g} Hz"
+        )
+    return count
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _windowed(samples: np.ndarray, starts: np.ndarray, window: np.ndarray) -> np.ndarray:
+    frames = np.empty((len(starts), len(window)), np.float32)
+    for t, start in enumerate(starts):
+        part, frame = samples[start : start + len(window)], frames[t]
+        for i in range(len(window)):
+            frame[i] = part[i] * window[i]
+    return frames
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _power(spectra: np.ndarray, first_bin: int, bins: int, out: np.ndarray) -> None:
+    for t in range(len(spectra)):
+        pairs, row = spectra[t, 2 * first_bin :], out[t]
+        for f in range(bins):
+            row[f] = pairs[2 * f] ** 2 + pairs[2 * f + 1] ** 2
+
+
+def frame_count(sound: Sound, scales: Scales) -> int:
+    return max(1, int(sound.frames / (sound.rate_hz * scales.hop_s) + 1e-6))
+
+
+def read_spectrogram(sound: Sound, scales: Scales, start: int = 0, stop: int | None = None) -> Spectrogram:
+    """The power in frames `start` to `stop`, holding only a block of samples at a time.
+
+    The window lasts `window_s` at any sample rate, so bins fall on the same hertz without resampling.
+    """
+    size, heard = round(sound.rate_hz * scales.window_s), bins_heard(scales, sound.rate_hz)
+    window = (np.hanning(size + 1)[:-1] / size).astype(np.float32)
+    total = frame_count(sound, scales)
+    frames = np.arange(start, total if stop is None else min(stop, total))
+    firsts = np.round((frames + 0.5) * (sound.rate_hz * scales.hop_s)).astype(np.int64) - size // 2
+    # At the ends the window slides inwards: padding would make a click of a DC offset or a hum.
+    firsts = firsts.clip(0, max(0, sound.frames - size))
+    power = np.zeros((len(frames), len(scales.bins)), np.float32)
+    held, done = np.empty(0, np.float32), 0  # `held` starts where frame `done` does
+    for block in sound.blocks(firsts[0], firsts[-1] + size) if len(frames) else ():
+        held = np.concatenate([held, block], dtype=np.float32)
+        starts = (
+            firsts[done : np.searchsorted(firsts, firsts[done] + len(held) - size, "right")] - firsts[done]
+        )
+        if len(starts):
+            spectrum = scipy.fft.rfft(_windowed(held, starts, window)).view(np.float32)
+            _power(spectrum, scales.bins.start, heard, power[done:])
+            held = held[firsts[min(done + len(starts), len(firsts) - 1)] - firsts[done] :]
+            done += len(starts)
+    return Spectrogram(power, scales, start)
+
+
+def spectrogram(samples: np.ndarray, rate_hz: int, scales: Scales) -> Spectrogram:
+    """The power spectrogram of a sound in memory."""
+    return read_spectrogram(Sound.of(samples, rate_hz), scales)
+
+
+def background_tiles(scales: Scales) -> int:
+    """The background is judged over this many tiles: at least five, and longer than any call."""
+    return max(5, -(-scales.frames(1.5 * scales.max_call_s) // TILE_FRAMES))
+
+
+def background(power: Spectrogram) -> np.ndarray:
+    """Each band's noise power in each tile: a low quantile, which calls do not lift.
+
+    It is taken once looking back and once looking ahead, and the louder counts, so that an engine
+    that starts or stops is background from its first second to its last.
+    """
+    values, bins = power.values, power.values.shape[1]
+    size = min(CELL_FRAMES, len(values))
+    cells = values[: len(values) // size * size].reshape(-1, size, bins)
+    live = cells[:, :, 0].all(axis=1)  # digital silence says nothing about the noise
+    cells = np.einsum("ctf->cf", cells).T.copy() / size
+    per_tile, span = TILE_FRAMES // CELL_FRAMES, background_tiles(power.scales)
+    tiles = -(-len(values) // TILE_FRAMES)
+    quantiles = np.zeros((max(1, tiles - span + 1), bins), np.float32)
+    for tile in range(len(quantiles)):
+        part = slice(tile * per_tile, (tile + span) * per_tile)
+        if count := live[part].sum():
+            ordered = np.sort(cells[:, part] if live[part].all() else cells[:, part][:, live[part]])
+            quantiles[tile] = ordered[:, int(_QUANTILE * count)] / _QUANTILE_OF_NOISE
+    ahead, last = np.arange(tiles), len(quantiles) - 1
+    noise = np.maximum(quantiles[ahead.clip(0, last)], quantiles[(ahead - span + 1).clip(0, last)])
+    # Above a codec's or a recorder's cut-off the noise is next to nothing, and any trace would look loud.
+    typical = np.median(noise[:, : max(1, noise.any(axis=0).sum())], axis=1, keepdims=True)
+    return np.maximum(noise, _DEAD_BAND * typical + _TINY)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _ratio(power: np.ndarray, noise: np.ndarray, skip: int) -> np.ndarray:
+    ratio = np.empty_like(power)
+    for t in range(len(power)):
+        frame, tile, out = power[t], noise[min((skip + t) // TILE_FRAMES, len(noise) - 1)], ratio[t]
+        leakage = np.float32(0)
+        for f in range(len(frame)):
+            leakage += frame[f] * np.float32(_DYNAMIC_RANGE)
+        for f in range(len(frame)):
+            heard = max(frame[f] / max(tile[f], leakage), np.float32(0.01))
+            out[f] = heard if frame[f] > 0 else np.float32(_UNHEARD)
+    return ratio
+
+
+def power_ratio(power: Spectrogram, noise: np.ndarray) -> np.ndarray:
+    """Power over background. `noise` begins with the tile in which `power` starts."""
+    return _ratio(power.values, noise, power.start % TILE_FRAMES)
+
+
+def decibels(ratio: np.ndarray) -> np.ndarray:
+    result = np.log(ratio)
+    result *= np.float32(10 / np.log(10))
+    return result
+
+
+def above_background(power: Spectrogram, noise: np.ndarray | None = None) -> Spectrogram:
+    """Decibels above each band's background: the same whatever the gain and the colour of the noise."""
+    return replace(power, values=decibels(power_ratio(power, background(power) if noise is None else noise)))

@@ -1,0 +1,69 @@
+"""Surveys and transcripts as the tables that users read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dolphinlab.discovery.measurements import CALL, KINDS, TONAL
+from dolphinlab.discovery.scales import Scales
+
+
+def pattern_name(number: int) -> str:
+    return f"p{number + 1:02}"
+
+
+def _times(frames: np.ndarray, scales: Scales) -> np.ndarray:
+    return np.round(frames * scales.hop_s, 6)
+
+
+def calls_table(
+    calls: np.ndarray,
+    scales: Scales,
+    *,
+    files: Sequence[str] | str = "",
+    ids: Sequence[str] | str = "",
+    types: Sequence[str] | str = "",
+    confidence: Sequence[float] | float = 0.0,
+) -> pd.DataFrame:
+    """calls.csv, from records of measurements.CALL."""
+    measures = {
+        name: calls[name].astype(float).round(1) for name in CALL.names or () if name.endswith(("_hz", "_db"))
+    }
+    return pd.DataFrame(
+        {
+            "id": pd.Series(ids, range(len(calls)), str),
+            "file": pd.Series(files, range(len(calls)), str),
+            "onset_s": _times(calls["start"], scales),
+            "offset_s": _times(calls["stop"], scales),
+            "low_hz": measures.pop("low_hz"),
+            "high_hz": measures.pop("high_hz"),
+            "kind": pd.Series(np.array(KINDS)[calls["kind"]], dtype=str),
+            "type": pd.Series(types, range(len(calls)), str),
+            "confidence": np.round(np.asarray(confidence, float), 4),
+            "duration_s": _times(calls["stop"] - calls["start"], scales),
+            **measures,
+            "overlap": calls["overlap"],
+        }
+    )
+
+
+def patterns_table(rows: np.ndarray, scales: Scales, files: Sequence[str] | str = "") -> pd.DataFrame:
+    """patterns.csv, from rows of (start, stop, pattern)."""
+    return pd.DataFrame(
+        {
+            "file": pd.Series(files, range(len(rows)), str),
+            "onset_s": _times(rows[:, 0], scales),
+            "offset_s": _times(rows[:, 1], scales),
+            "type": pd.Series([pattern_name(number) for number in rows[:, 2]], dtype=str),
+        }
+    )
+
+
+def contour_points(call: np.ndarray, contour_hz: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+    """The times and frequencies of a whistle's trace, one point per window. Fades leave gaps."""
+    frames = np.arange(
+        call["start"], call["stop"] if call["kind"] == TONAL else 0, scales.frames(scales.window_s)
+    )
+    frames = frames[~np.isnan(contour_hz[frames])]
+    return _times(frames + 0.5, scales), contour_hz[frames]

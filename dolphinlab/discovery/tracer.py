@@ -1,0 +1,124 @@
+"""A probabilistic whistle tracer: the most likely path of one tone through a spectrogram (lesson 2)."""
+
+import numpy as np
+from numba import njit
+
+SLOPES = np.array([0, 0.3, 0.6, 1, 1.5, 2.2, 3.2, 4.5])  # bins per frame, and their negatives
+REACH = 3  # a line spans this many frames to each side
+_OFFSETS = np.round(np.outer([*SLOPES, *-SLOPES[1:]], np.arange(-REACH, REACH + 1))).astype(np.int64)
+_PAD = int(_OFFSETS.max())
+_NEIGHBOURS = 10  # bins to each side that say how loud a frame is around a bin
+LOG_BIAS_DB = 2.5  # the mean decibel of Gaussian noise lies this far below its mean power
+_CEILING_DB = 20.0  # so that one loud cell cannot pass for a line
+_ECHO_FRAMES = 16
+_STEP = 5  # the largest move between frames, in bins
+
+# The tracer's log odds, in the units of `ridges`.
+TONE_DB = 3.6  # above this, a cell speaks for a tone
+_MOVE_COST = 0.35  # per bin moved
+_SWITCH_COST = 9.0  # to start or to end a tone
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def contrast(level_db: np.ndarray) -> np.ndarray:
+    """Decibels above both the background and the neighbouring bins, which removes clicks and snaps."""
+    frames, bins = level_db.shape
+    out = np.empty_like(level_db)
+    padded = np.empty(bins + 2 * _NEIGHBOURS, np.float32)
+    for t in range(frames):
+        row, result = level_db[t], out[t]
+        for i in range(_NEIGHBOURS):
+            padded[i], padded[-1 - i] = row[_NEIGHBOURS - i], row[bins - 1 - _NEIGHBOURS + i]
+        for f in range(bins):
+            padded[f + _NEIGHBOURS] = row[f]
+        for f in range(bins):
+            below, above = np.float32(0), np.float32(0)
+            for i in range(_NEIGHBOURS - 1):
+                below += padded[f + i]
+                above += padded[f + _NEIGHBOURS + 2 + i]
+            around = (below + above) * np.float32(0.5 / (_NEIGHBOURS - 1)) + np.float32(LOG_BIAS_DB)
+            result[f] = max(row[f] - max(around, np.float32(0)), np.float32(0))
+    return out
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def ridges(contrast_db: np.ndarray) -> np.ndarray:
+    """The mean contrast along the best short line through each cell. Tones add up; noise does not."""
+    frames, bins = contrast_db.shape
+    width = bins + 2 * _PAD
+    padded = np.zeros((frames + 2 * REACH) * width, np.float32)
+    for t in range(frames):
+        row, source = padded[(t + REACH) * width + _PAD :], contrast_db[t]
+        for f in range(bins):
+            row[f] = min(source[f], np.float32(_CEILING_DB))
+    out = np.zeros_like(contrast_db)
+    for t in range(frames):
+        best = out[t]
+        for line in range(len(_OFFSETS)):
+            # Seven named offsets, unsigned, let the loop over bins run on whole vectors.
+            at = _OFFSETS[line]
+            a, b = np.uint64(t * width + _PAD + at[0]), np.uint64((t + 1) * width + _PAD + at[1])
+            c, d = np.uint64((t + 2) * width + _PAD + at[2]), np.uint64((t + 3) * width + _PAD + at[3])
+            e, g = np.uint64((t + 4) * width + _PAD + at[4]), np.uint64((t + 5) * width + _PAD + at[5])
+            h = np.uint64((t + 6) * width + _PAD + at[6])
+            for f in range(np.uint64(bins)):
+                total = padded[a + f] + padded[b + f] + padded[c + f] + padded[d + f]
+                total += padded[e + f] + padded[g + f] + padded[h + f]
+                best[f] = max(best[f], total * np.float32(1 / 7))
+    return out
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def trace(ridge_db: np.ndarray) -> np.ndarray:
+    """Viterbi over the states "a tone in bin f" and "no tone". Returns each frame's bin, or -1."""
+    frames, bins = ridge_db.shape
+    # Each row holds the log odds of the best path into each bin, against the best path into "no tone".
+    odds = np.full((frames + 1, bins + 2 * _STEP), np.float32(-1e6))
+    gains = np.zeros(frames + 1, np.float32)
+    for t in range(frames):
+        before, now, evidence = odds[t], odds[t + 1, _STEP:], ridge_db[t]
+        ending = np.float32(0)
+        for f in range(bins):
+            ending = max(ending, before[f + _STEP] - np.float32(_SWITCH_COST))
+        gains[t] = ending
+        for f in range(bins):
+            best = np.float32(-_SWITCH_COST)
+            for step in range(2 * _STEP + 1):
+                best = max(best, before[f + step] - np.float32(_MOVE_COST * abs(step - _STEP)))
+            now[f] = best - ending + evidence[f] - np.float32(TONE_DB)
+    path = np.full(frames, -1, np.int64)
+    state = np.argmax(odds[frames]) - _STEP if odds[frames].max() > _SWITCH_COST else -1
+    for t in range(frames - 1, -1, -1):
+        path[t] = state
+        if state < 0:
+            state = np.argmax(odds[t]) - _STEP if gains[t] > 0 else -1
+            continue
+        best, here, state = np.float32(-_SWITCH_COST), state, -1
+        for step in range(2 * _STEP + 1):
+            score = odds[t, here + step] - np.float32(_MOVE_COST * abs(step - _STEP))
+            if score > best:
+                best, state = score, here + step - _STEP
+    return path
+
+
+@njit(cache=True, nogil=True)
+def without_overtones(ridge_db: np.ndarray, first_bin: int) -> np.ndarray:
+    """Weaken each ridge that has another at half its frequency, so that the trace keeps to the fundamental."""
+    out = ridge_db.copy()
+    for t in range(len(out)):
+        for f in range(first_bin, out.shape[1]):
+            lower = ridge_db[t, (f - first_bin) // 2]
+            if lower > TONE_DB + 1:
+                out[t, f] = min(out[t, f], lower - 1)
+    return out
+
+
+@njit(cache=True, nogil=True)
+def without_trace(ridge_db: np.ndarray, path: np.ndarray, first_bin: int) -> np.ndarray:
+    """Blank a traced tone with its harmonics and echoes, so that a second trace finds another animal."""
+    out = ridge_db.copy()
+    for t in range(len(out)):
+        for harmonic in range(1, 9 if path[t] >= 0 else 0):
+            centre, width = harmonic * (path[t] + first_bin) - first_bin, 5 + 3 * harmonic
+            out[max(0, t - REACH) : t + _ECHO_FRAMES, max(0, centre - width) : centre + width + 1] = 0
+    return out
