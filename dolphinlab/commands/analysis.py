@@ -22,6 +22,7 @@ from dolphinlab.discovery.repertoire import Repertoire, Transcript, call_ids
 from dolphinlab.discovery.scales import Scales
 from dolphinlab.discovery.survey import Survey
 from dolphinlab.discovery.tables import calls_table, contour_points, patterns_table
+from dolphinlab.errors import InputError
 from dolphinlab.files import exports
 from dolphinlab.files.atomic import atomic
 from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, save
@@ -112,8 +113,9 @@ def _fill(
         write_table(frame, out / f"{name}.csv")
     types = calls["type"][calls["type"] != ""]
     log.info(
-        f"{len(calls)} calls in {len(recordings)} recordings: {types.nunique()} types, {len(calls) - len(types)} "
-        f"calls untyped; {patterns['type'].nunique()} patterns and {len(rules)} rules."
+        f"{len(calls)} calls in {len(recordings)} recordings: {types.nunique()} types, "
+        f"{len(calls) - len(types)} calls untyped; "
+        f"{patterns['type'].nunique()} patterns and {len(rules)} rules."
     )
     return calls
 

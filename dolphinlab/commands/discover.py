@@ -98,8 +98,8 @@ def discover(
     def repertoire_of(recordings: Recordings) -> Repertoire | None:
         if not any(len(recording.survey.calls) for recording in recordings.values()):
             log.warning(
-                f"No calls were found between {chosen.low_hz:g} and {chosen.high_hz:g} Hz, so there is nothing to "
-                "learn from. If there should be, check the preset and the channel."
+                f"No calls were found between {chosen.low_hz:g} and {chosen.high_hz:g} Hz, so there is "
+                "nothing to learn from. If there should be, check the preset and the channel."
             )
             return None
         taught = None if table is None else _survey_examples(table, recordings, channel)

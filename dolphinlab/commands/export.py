@@ -11,7 +11,7 @@ from dolphinlab.files.tables import numbers, read_table
 
 
 def export(folder: str | os.PathLike[str]) -> pd.DataFrame:
-    """Write a result folder's Raven tables and Audacity labels anew, with its corrections. Returns the calls."""
+    """Write a result folder's Raven and Audacity files anew, with its corrections. Returns the calls."""
     folder = Path(folder).expanduser()
     calls, path, measures = (
         read_calls(folder),

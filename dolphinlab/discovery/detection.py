@@ -1,6 +1,7 @@
 """Where calls begin and end: traced tones, sustained loud sound and click trains (lesson 3)."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import grey_opening, maximum_filter1d, uniform_filter1d
@@ -70,7 +71,7 @@ def _cut(span: np.ndarray, strength: np.ndarray, scales: Scales) -> list[np.ndar
     weakness = -uniform_filter1d(strength[span[0] : span[1]].astype(float), max(1, shortest))
     weakest = weakness == maximum_filter1d(weakness, longest // 2 + 1)
     edges = np.r_[span[0], span[0] + runs(weakest)[:, 0], span[1]]
-    return [np.array(piece) for piece in zip(edges, edges[1:]) if piece[1] - piece[0] <= 2 * longest]
+    return [np.array(piece) for piece in pairwise(edges) if piece[1] - piece[0] <= 2 * longest]
 
 
 def _whistled(evidence: Evidence, spans: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ def _advance(above: np.ndarray, here: np.ndarray, cost: np.ndarray) -> None:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _warp(queries: np.ndarray, edges: np.ndarray, batch: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Least total cost from each query to each lane of a batch, which is [dimension, frame * LANES + lane]."""
+    """Least total cost from each query to each lane of a batch of [dimension, frame * LANES + lane]."""
     width = batch.shape[1]
     out = np.empty((len(edges) - 1, len(lengths)), np.float32)
     costs = np.empty((_ROWS, width), np.float32)

@@ -1,4 +1,4 @@
-"""Learned patch features: what shape the sound has in each frame, wherever it lies in frequency (lesson 2)."""
+"""Learned patch features: the shape of the sound in each frame, at whatever frequency (lesson 2)."""
 
 import numpy as np
 from numba import njit
@@ -65,7 +65,7 @@ def learn_codebook(patches: np.ndarray, rng: np.random.Generator, size: int = 60
 
 
 def influence_maps(image: np.ndarray, codebook: np.ndarray) -> np.ndarray:
-    """Equations 3 and 4 before pooling, as [frame, bin, code]. For pictures; `patch_features` is the fast way."""
+    """Equations 3 and 4 before pooling, as [frame, bin, code]. `patch_features` is the fast way."""
     patches = cut_patches(image, np.argwhere(np.ones_like(image))).reshape(*image.shape, -1)
     codes = codebook.reshape(len(codebook), -1)
     squares = (patches**2).sum(axis=2, keepdims=True) - 2 * patches @ codes.T + (codes**2).sum(axis=1)

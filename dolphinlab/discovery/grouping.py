@@ -31,7 +31,7 @@ def _merge(
     def price(i: int) -> None:
         for j in range(count):
             if sizes[j] and j != i:
-                # Mostly against the smaller group, yet not wholly: that would let common types swallow rare ones.
+                # Against the smaller group alone, common types would swallow rare ones.
                 small, large = min(degrees[i], degrees[j]), max(degrees[i], degrees[j])
                 shared = links[i, j] / (small * (large / small) ** 0.25) if links[i, j] else 0.0
                 costs[i, j] = costs[j, i] = sums[i, j] / (sizes[i] * sizes[j]) - discount * np.log10(

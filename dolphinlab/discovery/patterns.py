@@ -1,4 +1,4 @@
-"""The paper's pattern discovery: windows over signal, DTW, average linkage, and a model each (lessons 4, 5)."""
+"""The paper's pattern discovery: windows, DTW, average linkage and a model per cluster (lessons 4, 5)."""
 
 from collections.abc import Sequence
 

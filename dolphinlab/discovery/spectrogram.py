@@ -60,7 +60,8 @@ def bins_heard(scales: Scales, rate_hz: float) -> int:
     count = min(len(scales.bins), round(rate_hz * scales.window_s) // 2 + 1 - scales.bins.start)
     if count < max(MIN_BINS, len(scales.bins) / 4):
         raise InputError(
-            f"a sample rate of {rate_hz:g} Hz is too low for the band {scales.low_hz:g} to {scales.high_hz:g} Hz"
+            f"a sample rate of {rate_hz:g} Hz is too low "
+            f"for the band {scales.low_hz:g} to {scales.high_hz:g} Hz"
         )
     return count
 

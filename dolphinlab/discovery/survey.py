@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.ndimage import grey_opening, median_filter
@@ -68,7 +69,7 @@ def _click_trains(evidence: detection.Evidence, core: range, first: int) -> list
     ]
 
 
-def _train_calls(parts: list[_Clicks], noise: np.ndarray, scales: Scales) -> np.ndarray:
+def _train_calls(parts: Iterable[_Clicks], noise: np.ndarray, scales: Scales) -> np.ndarray:
     trains: list[_Clicks] = []
     for part in parts:
         if part.begins or not trains:
@@ -128,7 +129,7 @@ def survey(
     blocks = in_threads(lambda start: _survey_block(sound, scales, start, start + step), starts)
     parts, trains = zip(*progress(blocks, "Listening", len(starts)))
     noise = np.concatenate([part.noise for part in parts])
-    calls = np.concatenate([*(part.calls for part in parts), _train_calls(sum(trains, []), noise, scales)])
+    calls = np.concatenate([*(part.calls for part in parts), _train_calls(chain(*trains), noise, scales)])
     contour_hz = np.concatenate([part.contour_hz for part in parts])
     return Survey(calls[np.argsort(calls["start"], kind="stable")], contour_hz, noise)
 

@@ -103,7 +103,7 @@ def trace(ridge_db: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def without_overtones(ridge_db: np.ndarray, first_bin: int) -> np.ndarray:
-    """Weaken each ridge that has another at half its frequency, so that the trace keeps to the fundamental."""
+    """Weaken each ridge that has another at half its frequency, to keep the trace on the fundamental."""
     out = ridge_db.copy()
     for t in range(len(out)):
         for f in range(first_bin, out.shape[1]):

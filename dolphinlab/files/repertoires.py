@@ -57,7 +57,7 @@ def load(path: Path, kind: type[T]) -> T:
 
 
 def read_descriptions(folder: Path) -> tuple[pd.Index, np.ndarray]:
-    """The ids of a result folder's calls, and their [call, step, dimension], which stay on disk until used."""
+    """The ids of a result folder's calls, and their [call, step, dimension], left on disk until used."""
     try:
         records = np.load(folder / DESCRIPTIONS, mmap_mode="r")
         return pd.Index(records["id"].astype(str)), records["description"]
