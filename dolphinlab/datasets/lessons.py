@@ -1,0 +1,94 @@
+"""The recordings that the tour and the lessons on discovery work with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dolphinlab.datasets import sounds
+from dolphinlab.datasets.public import SetUnavailable, public_set
+from dolphinlab.datasets.study import study_folder
+from dolphinlab.discovery.excerpts import Recording
+from dolphinlab.discovery.features import floored, learn_codebook, sample_patches
+from dolphinlab.discovery.measurements import TONAL
+from dolphinlab.discovery.scales import PRESETS, Scales
+from dolphinlab.discovery.spectrogram import Sound, background, power_ratio, spectrogram
+from dolphinlab.discovery.survey import survey, survey_clip
+from dolphinlab.errors import InputError
+from dolphinlab.files.audio import read_audio
+
+
+@dataclass
+class Material:
+    source: str  # what to call the data
+    folder: Path
+    paths: dict[str, Path]
+    preset: str
+    truth: pd.DataFrame | None  # file, onset_s, offset_s, label; None where calls are not all marked
+
+    @property
+    def scales(self) -> Scales:
+        return PRESETS[self.preset]
+
+    @property
+    def clips(self) -> bool:
+        return self.preset == "orca"
+
+    @cached_property
+    def recordings(self) -> dict[str, Recording]:
+        """Each recording with the calls that lesson 3 finds in it."""
+        heard = {name: Sound.of(*read_audio(path)) for name, path in self.paths.items()}
+        find = survey_clip if self.clips else survey
+        return {name: Recording(sound, find(sound, self.scales)) for name, sound in heard.items()}
+
+    @cached_property
+    def busiest(self) -> str:
+        """The recording with the most whistles."""
+        return max(self.paths, key=lambda name: (self.recordings[name].survey.calls["kind"] == TONAL).sum())
+
+    def ratio(self, name: str) -> np.ndarray:
+        """A whole recording's power over its background."""
+        recording = self.recordings[name]
+        return next(recording.excerpts(np.array([[0, len(recording.survey.contour_hz)]]), self.scales))
+
+    def codebook(self, rng: np.random.Generator, size: int = 60) -> np.ndarray:
+        """Lesson 2 in one step, from the loudest points of every call."""
+        calls = [
+            ratio for one in self.recordings.values() for ratio in one.excerpts(one.spans(), self.scales)
+        ]
+        patches = [sample_patches(floored(ratio), None, 3000 // len(calls), rng) for ratio in calls]
+        return learn_codebook(np.concatenate(patches), rng, size)
+
+
+def material(data: str, seed: int = 0, *, files: int = 6, public: str = "wild-whistles") -> Material:
+    """The set `public` (wild-whistles or orca), or else `files` recordings of the simulated study."""
+    if data not in ("simulated", "public"):
+        raise InputError(f"data must be 'simulated' or 'public', not {data!r}.")
+    if data == "public":
+        try:
+            folder = public_set(public)
+        except SetUnavailable as error:
+            print(f"{error} Using simulated recordings instead.")
+        else:
+            clips = pd.read_csv(folder / "clips.csv")
+            paths = {name: folder / name for name in clips["file"]}
+            if public != "orca":
+                return Material(f"{public} (real)", folder, paths, "dolphin", None)
+            truth = clips.assign(onset_s=0.0, offset_s=clips["duration_s"], label=clips["call_type_major"])
+            return Material("orca (real)", folder, paths, "orca", truth)
+    folder = study_folder(seed)
+    clips, truth = pd.read_csv(folder / "clips.csv").dropna(), pd.read_csv(folder / "truth.csv")
+    in_turn = clips["file"].iloc[clips.groupby("context").cumcount().argsort(kind="stable")]  # by context
+    paths = {name: folder / name for name in sorted(in_turn[:files])}
+    return Material("the simulated study", folder, paths, "dolphin", truth[truth["file"].isin(list(paths))])
+
+
+def probe(label: str, rng: np.random.Generator, **changes: float) -> np.ndarray:
+    """Power over background for one simulated whistle in fresh noise; `changes` go to `sounds.whistle`."""
+    scales, call = PRESETS["dolphin"], sounds.whistle(label, **changes).samples
+    samples = rng.standard_normal(len(call) + sounds.RATE_HZ // 2, dtype=np.float32)
+    samples[: len(call)] += call
+    power = spectrogram(samples, sounds.RATE_HZ, scales)
+    return power_ratio(power, background(power))[: scales.frames(len(call) / sounds.RATE_HZ)]

@@ -1,0 +1,165 @@
+"""Rows of examples, one row for each type or pattern, painted straight from arrays."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from html import escape
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+import scipy.fft
+import soxr
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
+from PIL import Image
+
+from dolphinlab.errors import InputError
+from dolphinlab.files.folders import ResultFolder
+from dolphinlab.views.sounds import QUIET_DB, colour_of, loud_db
+from dolphinlab.views.widgets import player
+
+EXAMPLES = 6
+_SIZE = (140, 100)  # pixels
+_SHADES = 16
+_LONGEST_FRAMES = 600  # of an example; a click train can last for minutes
+_SOUND_S = 60  # in all the players of one gallery, whose encoding takes most of the time
+_STYLE = """<style>
+.kind { margin: .9rem 0; padding-left: .7rem; border-left: 4px solid; break-inside: avoid; }
+.kind header { display: flex; flex-wrap: wrap; align-items: center; gap: 0 .7rem; min-height: 2.2rem; }
+.kind header > div { margin-left: auto; } .kind audio { height: 1.8rem; width: 230px; }
+.kind section { display: grid; grid-template-columns: repeat(auto-fill, minmax(140px, 1fr)); gap: 4px; }
+.kind figure { margin: 0; } .kind img { display: block; width: 100%; outline: 1px solid #dde3e8; }
+.kind figcaption { font-size: .68rem; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
+</style>"""
+
+
+@cache
+def _palette(colour: str) -> np.ndarray:
+    """Shades of the colour, then shades of grey for the surroundings."""
+    dark = 0.25 * np.array(to_rgb(colour))
+    ramps = (LinearSegmentedColormap.from_list("", stops) for stops in (["w", colour, dark], ["w", "#aab"]))
+    return np.concatenate([ramp(np.linspace(0, 1, _SHADES), bytes=True)[:, :3] for ramp in ramps])
+
+
+def thumbnail(values_db: np.ndarray, colour: str, own: slice = slice(None)) -> Image.Image:
+    """Decibels above the background as a small picture, in which only the frames `own` are coloured."""
+    small = np.asarray(Image.fromarray(values_db.T[::-1].clip(0)).resize(_SIZE, Image.Resampling.HAMMING))
+    shades = ((small - QUIET_DB) / (0.9 * loud_db(small) - QUIET_DB)).clip(0, 1) * (_SHADES - 1)
+    outside = np.ones(len(values_db), bool)
+    outside[own] = False
+    outside = outside[np.arange(_SIZE[0]) * len(outside) // _SIZE[0]]
+    picture = Image.fromarray((shades + _SHADES * outside).astype(np.uint8))
+    picture.putpalette(_palette(colour).tobytes())
+    return picture
+
+
+def examples(rows: pd.DataFrame, count: int = EXAMPLES) -> pd.DataFrame:
+    """Rows at even steps through the table or, for calls, from the most confident to nearly the least."""
+    rows = rows.sort_values("confidence", ascending=False, kind="stable") if "confidence" in rows else rows
+    count = min(count, len(rows))
+    return rows.iloc[np.arange(count) * len(rows) // count]
+
+
+def _span_s(result: ResultFolder, rows: pd.DataFrame) -> float:
+    return min(1.2 * (rows["offset_s"] - rows["onset_s"]).max(), _LONGEST_FRAMES * result.scales.hop_s)
+
+
+def thumbnails(result: ResultFolder, rows: pd.DataFrame) -> dict[int, Image.Image]:
+    """A picture for each of these calls or patterns that can still be read, all on one time scale."""
+    pictures, span_s, frames = {}, _span_s(result, rows), result.scales.frames
+    for row in rows.itertuples():
+        start_s = min(row.onset_s, (row.onset_s + row.offset_s - span_s) / 2)
+        with suppress(InputError, OSError):
+            level = result.spectrogram(row.file, start_s, start_s + span_s)
+            before = max(0, level.start - frames(start_s))
+            after = max(0, frames(span_s) - len(level.values) - before)
+            own = slice(frames(row.onset_s) - frames(start_s), frames(row.offset_s) - frames(start_s))
+            values_db = np.pad(level.values, ((before, after), (0, 0)))
+            pictures[row.Index] = thumbnail(values_db, colour_of(row.type), own)
+    return pictures
+
+
+def play(result: ResultFolder, spans: pd.DataFrame, limit_s: float) -> str:
+    """A player for these stretches in turn, as many as fit, without the rumble below the band."""
+    scales, parts = result.scales, [np.empty(0, np.float32)]
+    rate_hz = round(2 * scales.high_hz)
+    for row in spans.itertuples():
+        if row.offset_s - row.onset_s > limit_s and len(parts) > 1:
+            break
+        stop_s = min(row.offset_s, row.onset_s + scales.max_call_s + limit_s)
+        samples, source_hz = result.samples(row.file, row.onset_s, stop_s)
+        if len(samples):
+            size = scipy.fft.next_fast_len(len(samples), real=True)
+            spectrum = scipy.fft.rfft(samples - samples.mean(), size)
+            spectrum[: round(0.7 * scales.low_hz * size / source_hz)] = 0
+            sound = soxr.resample(scipy.fft.irfft(spectrum, size)[: len(samples)], source_hz, rate_hz)
+            parts += [sound / (np.abs(sound).max(initial=0) or 1), np.zeros(rate_hz // 8, np.float32)]
+        limit_s -= stop_s - row.onset_s + 1 / 8
+    return player(np.concatenate(parts), rate_hz, high_hz=0.9 * scales.high_hz)
+
+
+def _facts(rows: pd.DataFrame) -> str:
+    files = rows["file"].nunique()
+    facts = [f"{len(rows):,} in {files:,} recording{'s' * (files != 1)}"]
+    facts.append(f"{(rows['offset_s'] - rows['onset_s']).median():.2f} s")
+    if "kind" in rows:
+        band = f"{rows['low_hz'].median() / 1000:.1f} to {rows['high_hz'].median() / 1000:.1f} kHz"
+        facts = [rows["kind"].mode()[0], *facts, band]
+    return " · ".join(facts)
+
+
+def _figure(picture: Image.Image, row: pd.Series) -> str:
+    stream = BytesIO()
+    picture.save(stream, "PNG", compress_level=3)
+    place = escape(f"{row['onset_s']:.2f} s, {row['file']}")
+    hint = place + (f", confidence {row['confidence']:.2f}" if row.get("confidence") else "")
+    source = "data:image/png;base64," + b64encode(stream.getvalue()).decode()
+    return (
+        f'<figure title="{hint}"><img alt="{place}" src="{source}"><figcaption>{place}</figcaption></figure>'
+    )
+
+
+def gallery(result: ResultFolder, table: pd.DataFrame, *, top: int = 40, unfolded: int = 40) -> str:
+    """HTML for the commonest types in a table of calls or patterns, each with pictures and a player."""
+    counts = table["type"].value_counts(sort=False).sort_index().sort_values(ascending=False, kind="stable")
+    names, blocks = list(counts.index[:top]), []
+    readable = [file for file in table["file"].unique() if result.has_audio(file)]
+    for name in names:
+        rows = table[table["type"] == name]
+        shown = rows[rows["file"].isin(readable)]
+        shown = examples(shown) if len(shown) else shown
+        pictures = thumbnails(result, shown) if len(shown) else {}
+        sound = play(result, shown.loc[list(pictures)], min(6, _SOUND_S / len(names))) if pictures else ""
+        scale = f" · pictures {_span_s(result, shown):.2f} s wide" if pictures else ""
+        blocks.append(
+            f'<div class="kind" style="border-color: {colour_of(name)}"><header>'
+            f"<b>{escape(name or 'untyped')}</b><small>{escape(_facts(rows))}{scale}</small>{sound}</header>"
+            f"<section>{''.join(_figure(pictures[i], shown.loc[i]) for i in pictures)}</section></div>"
+        )
+    html = _STYLE + "".join(blocks[:unfolded])
+    if folded := blocks[unfolded:]:
+        html += f"<details><summary>The next {len(folded)}</summary>{''.join(folded)}</details>"
+    if len(counts) > top:
+        html += f"<p>{len(counts) - top} rarer ones are in the table, but are not shown here.</p>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
+def draw_gallery(axes: Axes, rows: Mapping[str, Sequence[Image.Image]], *, across: bool = False) -> None:
+    """Thumbnails as one picture in a figure: a row for each name or, with `across`, a column."""
+    width, height = np.array(_SIZE) + 6
+    counts = (max(map(len, rows.values()), default=1), max(1, len(rows)))[:: -1 if across else 1]
+    sheet = Image.new("RGB", (counts[0] * width, counts[1] * height), "white")
+    for i, pictures in enumerate(rows.values()):
+        for j, picture in enumerate(pictures):
+            x, y = (i * width, j * height) if across else (j * width, i * height)
+            sheet.paste("#d3dbe2", (x + 2, y + 2, x + width - 2, y + height - 2))
+            sheet.paste(picture, (x + 3, y + 3))
+    axes.imshow(sheet)
+    axes.set(xticks=[], yticks=[], frame_on=False)
+    axis, step = (axes.xaxis, width) if across else (axes.yaxis, height)
+    axis.set_ticks((np.arange(len(rows)) + 0.5) * step, list(rows), weight="bold")
+    axes.tick_params(length=0, labeltop=across, labelbottom=False)
+    for label, name in zip(axis.get_ticklabels(), rows):
+        label.set_color(colour_of(name))
