@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from threadpoolctl import threadpool_limits
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Paths, find_audio, open_audio
@@ -153,7 +154,7 @@ def _hear(path: Path, rate_hz: int, projection: np.ndarray, channel: int) -> dic
 
 
 def _hear_all(paths: Sequence[Path], rate_hz: int, projection: np.ndarray, channel: int) -> Iterator[dict]:
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         rows = pool.map(lambda path: _hear(path, rate_hz, projection, channel), paths)
         yield from progress(rows, "Listening", len(paths))
 

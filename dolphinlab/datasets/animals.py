@@ -12,7 +12,7 @@ import pandas as pd
 import soundfile
 from scipy import fft
 
-from dolphinlab.datasets.public import public_set
+from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import read_audio
 
@@ -85,12 +85,19 @@ def recording(animal: str, species: str, rng: np.random.Generator) -> np.ndarray
 
 
 def animal_set(animal: str, data: str = "simulated", seed: int = 0) -> pd.DataFrame:
-    """A row for each clip: file, species, kind (if known), group, fold, and its `samples` at `rate_hz`."""
+    """A row for each clip: file, species, kind (if known), group, fold, and its `samples` at `rate_hz`.
+
+    A public set that is out of reach gives way to the simulated one, with a message; `real` tells which.
+    """
     if data == "public":
-        folder = public_set(animal)
+        try:
+            folder = public_set(animal)
+        except SetUnavailable as reason:
+            print(f"{reason} Simulated {animal} stand in for it.")
+            return animal_set(animal, "simulated", seed)
         clips = pd.read_csv(folder / "clips.csv")
         samples, rates_hz = zip(*(read_audio(folder / name) for name in clips["file"]))
-        return clips.assign(samples=list(samples), rate_hz=rates_hz)
+        return clips.assign(samples=list(samples), rate_hz=rates_hz, real=True)
     if data != "simulated":
         raise InputError(f"data is {data!r}; it must be 'simulated' or 'public'.")
     rng = np.random.default_rng(seed)
@@ -100,7 +107,9 @@ def animal_set(animal: str, data: str = "simulated", seed: int = 0) -> pd.DataFr
         for fold in range(RECORDINGS)
     ]
     clips = pd.DataFrame(rows, columns=["group", "species", "kind", "fold", "samples"])
-    return clips.assign(file=clips["group"].str.replace(" ", "-") + ".wav", rate_hz=RATES_HZ[animal])
+    return clips.assign(
+        file=clips["group"].str.replace(" ", "-") + ".wav", rate_hz=RATES_HZ[animal], real=False
+    )
 
 
 def write_animals(folder: Path, animal: str, seed: int = 0) -> Path:

@@ -104,6 +104,7 @@ def shapes(above: np.ndarray, projection: np.ndarray) -> list[np.ndarray]:
     ridges = smooth * (smooth >= ndimage.maximum_filter1d(smooth, 7, axis=1))
     weight = np.cumsum(ridges**0.9, dtype=np.float64)
     picks = np.searchsorted(weight, (np.arange(_PATCHES) + 0.5) / _PATCHES * weight[-1])
+    picks, counts = np.unique(picks, return_counts=True)
     steps, bands = np.divmod(picks, BANDS)
     means = []
     for scale in SCALES:
@@ -111,10 +112,10 @@ def shapes(above: np.ndarray, projection: np.ndarray) -> list[np.ndarray]:
         blurred = ndimage.uniform_filter1d(above, 2 * scale, axis=0).clip(min=0)
         padded = np.pad(blurred, ((span // 2,) * 2, (PATCH[1] // 2,) * 2))
         patches = sliding_window_view(padded, (span + 1, PATCH[1]))[steps, bands, :: 2 * scale] ** 0.3
-        patches = (patches - patches.mean(axis=(1, 2), keepdims=True)).reshape(_PATCHES, -1)
+        patches = (patches - patches.mean(axis=(1, 2), keepdims=True)).reshape(len(picks), -1)
         patches /= np.linalg.norm(patches, axis=1, keepdims=True) + 1e-9
         phases = np.hstack([2.5 * patches, 16 * bands[:, None] / BANDS], dtype=np.float32) @ projection
-        means.append(_unit(np.hstack([np.cos(phases).mean(axis=0), np.sin(phases).mean(axis=0)])))
+        means.append(_unit(counts.astype(np.float32) @ np.hstack([np.cos(phases), np.sin(phases)])))
     return means
 
 

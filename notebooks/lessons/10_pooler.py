@@ -263,6 +263,9 @@ def draw_repair(active=0.5, reach=0.2):
 explore(draw_repair, active=(0.1, 0.9, 0.1), reach=(0.2, 1.0, 0.2))
 
 # %% [markdown]
+# Without the brainstem, more winners can even do harm. Few raw bands lie above their frame's mean, so a
+# column that wins often is mostly told to lower its permanences, and can end up connected to nothing.
+#
 # The [results notebook](../results/species.ipynb) makes this comparison on all three sets, one piece at a
 # time. Keep in mind what success means here. With half of its columns active the pooler loses little, but
 # its code is hardly sparse any more, and it has only caught up with the features that it was given.

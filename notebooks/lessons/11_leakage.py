@@ -225,7 +225,7 @@ say(f"Unseen frames: {scores['species']['whole recordings']:.0%}. Unseen clips, 
 # %% [markdown]
 # **2. No frog at all.** Can shuffled frames "identify species" from the background alone?
 #
-# *Solution.* Keep only the top six bands, above 5 kHz, where these frogs have little to say.
+# *Solution.* Keep only the top six bands, above 5 kHz, where most frogs have little to say.
 
 # %%
 hiss = bands[:, -6:]

@@ -27,6 +27,8 @@ seed = 0
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from IPython.display import display
+
 from dolphinlab.files.clips import some
 from dolphinlab.files.results import read_run
 from dolphinlab.files.tables import read_table
@@ -93,8 +95,14 @@ views.draw_confusion(predictions)
 # %%
 views.draw_recall(predictions)
 
+
 # %%
-classes.style.format(precision=2, na_rep="", escape="html").hide(axis="index")
+def show(table):
+    html = table.to_html(index=False, na_rep="", float_format="{:.2f}".format)
+    display({"text/html": html, "text/plain": f"{len(table)} rows"}, raw=True)
+
+
+show(classes)
 
 # %% [markdown]
 # ## Confidence
@@ -114,5 +122,5 @@ views.draw_confidence(predictions)
 mistakes = predictions.query("label != truth").nlargest(20, "confidence")
 if mistakes.empty:
     say("There were none.")
-for clip in mistakes.itertuples():
-    say(f"{clip.file}: {clip.truth} was taken for {clip.label} (confidence {clip.confidence:.2f})")
+else:
+    show(mistakes[["file", "truth", "label", "confidence"]])

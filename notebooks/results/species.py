@@ -36,7 +36,6 @@ from sklearn.pipeline import make_pipeline
 
 from dolphinlab.bundled import DATA
 from dolphinlab.datasets.animals import animal_set
-from dolphinlab.datasets.public import SetUnavailable
 from dolphinlab.files.tables import write_table
 from dolphinlab.recognition import evaluation
 from dolphinlab.recognition.brainstem import Brainstem
@@ -48,14 +47,8 @@ from dolphinlab.recognition.replication import frame_features, frame_scores
 from dolphinlab.views.style import figure
 from dolphinlab.views.widgets import say
 
-sets = {}
-for animal in FRAME_SAMPLES:
-    try:
-        sets[animal] = animal_set(animal, data, seed)
-    except SetUnavailable as reason:
-        say(f"{reason} Its rows below come from the simulated {animal}.")
-        sets[animal] = animal_set(animal, "simulated", seed)
-real = {animal: "url" in clips for animal, clips in sets.items()}
+sets = {animal: animal_set(animal, data, seed) for animal in FRAME_SAMPLES}
+real = {animal: clips["real"].all() for animal, clips in sets.items()}
 source = {animal: f"{animal} ({'real' if real[animal] else 'simulated'})" for animal in sets}
 
 
@@ -178,9 +171,16 @@ percent(
 #
 # The rival explanation is the pooler itself: it silences nine columns in ten, and each column adds up
 # bands that lie far apart. So we also try a *mild* pooler, in which half of the columns win and each
-# listens to a few bands, both with and without the brainstem. The last row has no pooler at all.
+# listens to a few bands, both with and without the brainstem. Another row reads the first pooler's
+# columns before they inhibit each other, and the last has no pooler at all.
+
 
 # %%
+class Uninhibited(SpatialPooler):
+    def transform(self, X):
+        return self.overlaps(X)
+
+
 strict = SpatialPooler(side=10, **effort, random_state=seed)
 mild = SpatialPooler(side=10, active=0.5, reach=0.1, **effort, random_state=seed)
 stages = {
@@ -188,6 +188,7 @@ stages = {
     "compression, adaptation, pooler": make_pipeline(Brainstem(sparse=False), strict),
     "whole brainstem, pooler": make_pipeline(Brainstem(), strict),
     "whole brainstem, mild pooler": make_pipeline(Brainstem(), mild),
+    "pooler alone, read before inhibition": Uninhibited(side=10, **effort, random_state=seed),
     "mild pooler alone": mild,
     "mild pooler alone, untrained": clone(mild).set_params(max_iterations=0),
     "whole brainstem alone": Brainstem(),

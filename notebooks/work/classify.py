@@ -49,7 +49,7 @@ from IPython.display import display
 
 from dolphinlab import classify
 from dolphinlab.datasets.animals import write_animals
-from dolphinlab.datasets.public import public_set
+from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.files.audio import open_audio, read_audio
 from dolphinlab.files.clips import read_clips
 from dolphinlab.recognition import description, evaluation
@@ -61,10 +61,13 @@ example = not clips
 if example:
     scratch = TemporaryDirectory()
     out, label = Path(scratch.name), "species"
+    clips = write_animals(out / "frogs", "frogs", seed)
     if data == "public":
-        clips = public_set("frogs") / "clips.csv"
-    else:
-        clips = write_animals(out / "frogs", "frogs", seed)
+        try:
+            clips = public_set("frogs") / "clips.csv"
+        except SetUnavailable as reason:
+            data = "simulated"
+            say(str(reason))
     audio = write_animals(out / "new", "frogs", seed + 1).parent
     say(f"This example learns from {data} frogs, and then labels simulated frogs that it has not heard.")
 out = Path(out).expanduser()

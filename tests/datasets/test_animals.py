@@ -25,3 +25,9 @@ def test_the_seed_decides():
 def test_a_misspelt_source_is_refused():
     with pytest.raises(InputError, match="'simulated' or 'public'"):
         animal_set("frogs", "real")
+
+
+def test_a_public_set_out_of_reach_gives_way_with_a_message(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("DOLPHINLAB_DATA", str(tmp_path / "nowhere"))
+    assert not animal_set("insects", "public")["real"].any()
+    assert "Simulated insects stand in" in capsys.readouterr().out
