@@ -15,14 +15,25 @@ from dolphinlab.comparison.study import MAX_NAMES, Study
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.metadata import Table
-from dolphinlab.files.results import RUN, claim, read_run
-from dolphinlab.files.study import read_study
+from dolphinlab.files.results import CORRECTIONS, RUN, claim, read_run
+from dolphinlab.files.study import folder_of, read_study
 from dolphinlab.files.tables import read_table, write_table
 
 TABLES = [name for name in Comparison._fields if name != "notes"]
 OUTPUTS = [*(f"{name}.csv" for name in TABLES), "notes.txt", "methods.txt", "report.html"]
 _TEXT = ["context", "context_a", "context_b", "group", "kind", "name", "type", "first", "then"]
 log = logging.getLogger("dolphinlab")
+
+
+def _origin(calls: Table) -> str:
+    """How the calls were found, if dolphinlab found them."""
+    folder = folder_of(calls)
+    if folder is None or not (folder / RUN).is_file() or "scales" not in (run := read_run(folder)):
+        return ""
+    settings = run["scales"] | {name: run[name] for name in ("channel", "clips", "seed") if name in run}
+    listing = ", ".join(f"{name} {value}" for name, value in settings.items())
+    corrected = ", and were then corrected in review" if (folder / CORRECTIONS).exists() else ""
+    return f"Calls and types came from dolphinlab {run.get('command')} ({listing}){corrected}. "
 
 
 def methods(study: Study, result: Comparison, seed: int) -> str:
@@ -38,7 +49,7 @@ def methods(study: Study, result: Comparison, seed: int) -> str:
         f"{contexts['calls'].sum()} calls of {types} types in {study.stretches['file'].nunique()} recordings"
         + (f" of {study.stretches['group'].nunique()} groups." if study.grouped else "."),
         f"The {unit} was the independent unit.",
-        untyped and f"The {untyped} untyped calls were left out of the mix of types.",
+        untyped and f"Untyped calls ({untyped}) were left out of the mix of types.",
         types > MAX_NAMES and f"All but the {MAX_NAMES} commonest types were pooled.",
         f"For each {unit} and context we took each type's share of the n typed calls, with weight "
         f"n/(n + {HALF_WEIGHT}). The statistic was the sum of squared differences in mean share over the sum "
@@ -117,7 +128,7 @@ def compare(
         for name in TABLES:
             write_table(getattr(result, name).round(8), folder / f"{name}.csv")
         write_text(folder / "notes.txt", "".join(f"{' '.join(note.split())}\n" for note in result.notes))
-        write_text(folder / "methods.txt", methods(study, result, seed) + "\n")
+        write_text(folder / "methods.txt", _origin(calls) + methods(study, result, seed) + "\n")
         if report:
             from dolphinlab.views.pages import render_report  # slow to import
 

@@ -24,7 +24,7 @@ def find_rules(
 
 
 def learn_rules(sequences: Sequences, *, rng: np.random.Generator, threshold: int = 2) -> pd.DataFrame:
-    """The rules that match more than `threshold` sequences, best first.
+    """The rules that match more than `threshold` sequences, the most telling first.
 
     `sequences` is the number that a rule matches, and `shuffled` the number to expect once each sequence
     is shuffled. `score` ranks the excess. It is no test, because the rules were picked for it.
@@ -42,7 +42,7 @@ def learn_rules(sequences: Sequences, *, rng: np.random.Generator, threshold: in
     score = 2 * (np.sqrt(support + 1) - np.sqrt(chance + 1))  # a root evens out the noise of counts
     order = np.argsort(-score, kind="stable")
     order = order[score[order] > 0]  # the others match their sounds in any order
-    best = order[_distinct(rules[order], found[order], (support / (chance + 1))[order])]
+    best = order[_distinct(rules[order], found[order], score[order], (support / (chance + 1))[order])]
     total = matches(rules[best], sequences).sum(1)
     texts = [to_text(rule, sequences.names) for rule in rules[best]]
     values = texts, total, (chance[best] * total / support[best]).round(1), score[best].round(2)
@@ -81,18 +81,26 @@ def _sample(sequences: Sequences, rng: np.random.Generator) -> Sequences:
     return sequences.excerpts(sequences.bounds[chosen[fits]], lengths[fits])
 
 
-def _distinct(rules: np.ndarray, found: np.ndarray, lift: np.ndarray) -> np.ndarray:
-    """Skip variants of better rules, which match nine in ten of their sequences anyway.
+def _distinct(rules: np.ndarray, found: np.ndarray, score: np.ndarray, lift: np.ndarray) -> np.ndarray:
+    """Pick rules by their score times their novelty, so that the spellings of one call do not fill the list.
 
-    A variant has no fixed sound of its own, or adds some without getting much further from chance.
+    Variants of picked rules are dropped if those match nine in ten of their sequences anyway. A variant has
+    no fixed sound of its own, or adds some without getting much further from chance.
     """
     kept: list[int] = []
     alive, support, unexplained = np.ones(len(rules), bool), found.sum(1), found.copy()
     fixed = (rules[..., 0] == rules[..., 1]) & (rules[..., 0] >= 0)
     chooses = (rules[..., 0] != rules[..., 1]).any(1)
+    claimed: dict[int, np.ndarray] = {}  # for each sound, the sequences in which a picked rule uses it
+    novelty = fixed.astype(float)
     while alive.any() and len(kept) < MAX_RULES:
-        best = int(alive.argmax())
+        best = int(np.where(alive, score * (0.1 + novelty.sum(1) / fixed.sum(1)), -1).argmax())
         kept.append(best)
+        for code in set(rules[best, fixed[best], 0]):
+            claimed[code] = claimed.get(code, False) | found[best]
+            places = fixed & (rules[..., 0] == code)
+            users = np.nonzero(places)[0]
+            novelty[places] = (found[users] & ~claimed[code]).sum(1) / support[users]
         within = (~fixed | np.isin(rules[..., 0], rules[best])).all(1)
         extends = np.all([(rules == code).any((1, 2)) for code in rules[best, fixed[best], 0]], axis=0)
         variant = alive & (within | extends & (lift < 2 * lift[best]))

@@ -1,6 +1,5 @@
 """A study from the user's files: calls, what lies beside them, and metadata."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -119,16 +118,17 @@ def _stretches(metadata: Table, recordings: pd.DataFrame) -> tuple[pd.DataFrame,
     return table, notes
 
 
-def read_study(calls: Table, metadata: Table) -> Study:
-    """Read calls and metadata, with `recordings.csv`, `patterns.csv` and `rules.csv` if they lie beside.
-
-    A DataFrame of calls may name the folder of those three in `attrs["folder"]`.
-    """
+def folder_of(calls: Table) -> Path | None:
+    """Where to look for what lies beside the calls. A DataFrame may name it in `attrs["folder"]`."""
     if isinstance(calls, pd.DataFrame):
-        path, folder = None, Path(calls.attrs["folder"]) if "folder" in calls.attrs else None
-    else:
-        path = Path(os.path.expanduser(calls))
-        folder = path if path.is_dir() else path.parent
+        return Path(calls.attrs["folder"]) if "folder" in calls.attrs else None
+    path = Path(calls).expanduser()
+    return path if path.is_dir() else path.parent
+
+
+def read_study(calls: Table, metadata: Table) -> Study:
+    """Read calls and metadata, with `recordings.csv`, `patterns.csv` and `rules.csv` if they lie beside."""
+    folder, path = folder_of(calls), None if isinstance(calls, pd.DataFrame) else Path(calls).expanduser()
     listing = folder / "recordings.csv" if folder else None
     recordings = (
         _listed_recordings(listing) if listing and listing.is_file() else _measured_recordings([], None)

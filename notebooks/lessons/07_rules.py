@@ -231,7 +231,7 @@ picture
 #
 # Twice the root of a count varies by about one, whatever its size, so rare and common rules compete fairly.
 # With 24 real matches and 3 shuffled ones, the score is 2 × (5 − 2) = 6. Going down the ranking, each rule
-# that only restates better ones is dropped.
+# that only restates better ones is dropped, and one that overlaps with them moves down.
 
 # %%
 rules = learn_rules(sequences, rng=rng)

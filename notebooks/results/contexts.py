@@ -127,14 +127,15 @@ for halves, table in table1.groupby("halves"):
     )
 
 # %% [markdown]
-# The simulated contexts do differ, so green is right off the diagonal. On it, only blue is right.
+# The simulated contexts do differ, so green is right off the diagonal. On it, a context meets itself, so
+# any colour but blue is a false alarm.
 #
 # ## False alarms
 #
 # Each row is 1,000 studies in which context makes no difference, so a sound test at the 5% level reports
 # one in about 0.05 of them (give or take 0.014). In the simulated rows, *power* and *coverage* come from 200
 # more studies with a true effect of 0.3: the share that are significant, and the share whose 95% interval
-# holds the true effect. For `wdp-2011`, the 51 real recordings are halved at random.
+# holds the true effect (of the first 100). For `wdp-2011`, the 51 real recordings are halved at random.
 
 # %%
 DESIGNS = {
@@ -155,7 +156,7 @@ for name, (sizes, calls) in DESIGNS.items():
     rng = fresh()
     row = false_alarms([designs.simulate_design(rng, *sizes, calls=calls) for _ in range(1000)], rng)
     real = [designs.simulate_design(rng, *sizes, calls=calls, effect=0.3) for _ in range(200)]
-    _, low, high = np.transpose([design.contrast().effect(rng) for design in real])
+    _, low, high = np.transpose([design.contrast().effect(rng) for design in real[:100]])
     power, coverage = (
         np.mean([design.rejections(rng)[1] for design in real]),
         np.mean((low <= 0.3) & (high >= 0.3)),
@@ -244,9 +245,11 @@ save(
 # %% [markdown]
 # ## Is the planted grammar recovered?
 #
-# Each simulated context has one rule. We learn rules from the true calls, and from the calls found in the
-# audio. To read the latter, each discovered type is given the name of the true call that it most often
-# overlaps. `rank` is the place of the exact planted rule among the learned ones; empty means not found.
+# Each simulated context has one rule about whole calls. (The rules that `discover` writes are about
+# patterns, which are parts of calls, so they spell out single calls as well.) We learn rules from the true
+# calls, and from the calls found in the audio. To read the latter, each discovered type is given the name
+# of the true call that it most often overlaps. `rank` is the place of the exact planted rule among the
+# learned ones; empty means not found.
 
 # %%
 truth = read_annotations(folder / "truth.csv")

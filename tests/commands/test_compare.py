@@ -260,3 +260,11 @@ def test_dolphinfree_is_a_mixed_design(real_data):
 def test_labels_that_may_be_slips_are_named(folder):
     result = run(folder, METADATA.assign(context=["play"] * 4 + ["Play."] + ["rest"] * 5))
     assert noted(result, "different contexts: play, Play.")
+
+
+def test_the_methods_name_the_settings_that_found_the_calls(folder):
+    (folder / "run.json").write_text(
+        '{"format_version": 1, "command": "discover", "scales": {"low_hz": 2000}, "seed": 3}'
+    )
+    run(folder)
+    assert "dolphinlab discover (low_hz 2000, seed 3)." in (folder / "out/methods.txt").read_text()
