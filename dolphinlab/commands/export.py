@@ -1,6 +1,9 @@
 """`export`: a result folder's calls, as corrected, for Raven and Audacity."""
 
 import os
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -23,3 +26,23 @@ def export(folder: str | os.PathLike[str]) -> pd.DataFrame:
         calls, recordings.assign(**{name: numbers(recordings, name, path) for name in measures}), folder
     )
     return calls
+
+
+class Exporter:
+    """Exports a folder in another process, which neither slows this one down nor dies with it."""
+
+    def __init__(self, folder: Path) -> None:
+        script = "import sys, dolphinlab; dolphinlab.export(sys.argv[1])"
+        self._command = [sys.executable, "-P", "-c", script, str(folder.resolve())]
+        self._queue = ThreadPoolExecutor(1)
+        self.latest: Future[str] | None = None
+
+    def _run(self) -> str:
+        done = subprocess.run(self._command, capture_output=True, errors="replace", start_new_session=True)
+        return (done.stderr.splitlines() or ["The export was stopped."])[-1] if done.returncode else ""
+
+    def request(self) -> None:
+        """Export soon, in place of a request that still waits. `latest` will hold any complaint."""
+        if self.latest:
+            self.latest.cancel()
+        self.latest = self._queue.submit(self._run)

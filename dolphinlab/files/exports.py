@@ -45,6 +45,12 @@ def _audacity_label(call: Any) -> str:
     return f"{call.onset_s:.6f}\t{call.offset_s:.6f}\t{_cell(call.type)}\n{band}"
 
 
+def _update(path: Path, text: str) -> None:
+    # A correction touches few recordings. The others' files may be open in Raven, or in a synced folder.
+    if not path.is_file() or path.read_bytes() != text.encode():
+        write_text(path, text)
+
+
 def export(calls: pd.DataFrame, recordings: pd.DataFrame, folder: str | os.PathLike[str]) -> None:
     """Write a Raven table and an Audacity track for each analysed recording, and one Raven table of all.
 
@@ -70,8 +76,8 @@ def export(calls: pd.DataFrame, recordings: pd.DataFrame, folder: str | os.PathL
     for recording in progress(analysed.itertuples(), "Exporting", len(analysed)):
         own, channel = by_file[recording.file], int(float(recording.channel))
         rows = [_raven_row(number, call, channel) for number, call in enumerate(own, 1)]
-        write_text(folder / "raven" / f"{recording.file}.selections.txt", "".join([_RAVEN_HEADER, *rows]))
-        write_text(folder / "audacity" / f"{recording.file}.txt", "".join(map(_audacity_label, own)))
+        _update(folder / "raven" / f"{recording.file}.selections.txt", "".join([_RAVEN_HEADER, *rows]))
+        _update(folder / "audacity" / f"{recording.file}.txt", "".join(map(_audacity_label, own)))
         all_rows += [_raven_row(n, call, channel, earlier_s) for n, call in enumerate(own, len(all_rows))]
         earlier_s += float(recording.duration_s)
-    write_text(folder / ALL_SELECTIONS, "".join(all_rows))
+    _update(folder / ALL_SELECTIONS, "".join(all_rows))

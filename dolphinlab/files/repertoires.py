@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from dolphinlab.discovery.catalogue import Catalogue
+from dolphinlab.discovery.dtw import References
 from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.errors import InputError
 from dolphinlab.files.corrections import Corrections
@@ -65,6 +67,33 @@ def read_descriptions(folder: Path) -> tuple[pd.Index, np.ndarray]:
         raise InputError(f"{folder / DESCRIPTIONS} is missing or damaged.") from error
 
 
+def _follow(
+    catalogue: Catalogue,
+    calls: pd.DataFrame,
+    names: Mapping[str, str],
+    ids: pd.Index,
+    descriptions: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The examples from other recordings that go with calls which left their type, and their new types.
+
+    After `annotate`, no example is among the calls under review. Left in the old type, those that are like
+    a split-off part would keep claiming its calls. Each follows two of its three nearest calls.
+    """
+    types = np.array([names.get(name, name) for name in catalogue.types], object)
+    now, foreign = types.copy(), ~pd.Index(catalogue.ids).isin(calls["id"])
+    calls = calls[~calls["rejected"] & (calls["kind"] != "clicks") & calls["id"].isin(ids)]
+    for name, kin in calls.groupby(calls["automatic_type"].map(names)):
+        own, stayed = np.flatnonzero(foreign & (types == name)), (kin["type"] == name).sum()
+        if len(own) and 2 <= stayed <= len(kin) - 2:  # with no calls on one side, the vote says nothing
+            kin = kin.iloc[:: len(kin) // _CORRECTED_PER_TYPE + 1]
+            voters = References(descriptions[ids.get_indexer(kin["id"])].astype(np.float32))
+            distances = voters.distances(catalogue.descriptions[own].astype(np.float32))
+            votes = np.sort(kin["type"].to_numpy(str)[distances.argsort(axis=1)[:, :3]], axis=1)
+            agreed = (votes[:, 0] == votes[:, 1]) | (votes[:, 1] == votes[:, 2])
+            now[own] = np.where(agreed & (distances.min(axis=1) <= catalogue.reach[own]), votes[:, 1], name)
+    return np.flatnonzero(now != types), now[now != types].astype(str)
+
+
 def read_repertoire(folder: Path) -> Repertoire:
     """A result folder's repertoire, as its corrections have left it."""
     if (folder / "calls.csv").exists() and not (folder / REPERTOIRE).exists():
@@ -84,11 +113,13 @@ def read_repertoire(folder: Path) -> Repertoire:
     ]
     ids, descriptions = read_descriptions(folder)
     placed = placed[placed["id"].isin(ids)]
-    catalogue = repertoire.catalogue.corrected(
+    old = repertoire.catalogue
+    followers, their_types = _follow(old, calls, names, ids, descriptions)
+    catalogue = old.corrected(
         names,
-        placed["id"].to_numpy(str),
-        placed["type"].to_numpy(str),
-        descriptions[ids.get_indexer(placed["id"])],
+        np.r_[placed["id"].to_numpy(str), old.ids[followers]],
+        np.r_[placed["type"].to_numpy(str), their_types],
+        np.r_[descriptions[ids.get_indexer(placed["id"])], old.descriptions[followers]],
     )
     click_type = names.get(repertoire.click_type, repertoire.click_type)
     return dataclasses.replace(repertoire, catalogue=catalogue, click_type=click_type)

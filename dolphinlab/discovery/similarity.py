@@ -1,0 +1,104 @@
+"""Finding one's way among many calls: a map of them, the calls like one, and a type's two halves."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import pdist, squareform
+
+from dolphinlab.discovery.dtw import References, all_pairs
+
+MAP_SHAPE = (1.5, 1.0)
+_DIMENSIONS = 32
+_SHORTLIST = 2000  # calls that are warped against one
+_SAMPLE = 300  # calls that are warped against each other
+_CLICK_MEASURES = ("duration_s", "low_hz", "high_hz", "peak_hz", "click_rate_hz")
+
+
+class Map(NamedTuple):
+    """Places as (x, y), from (0, 0) to MAP_SHAPE."""
+
+    points: np.ndarray  # of the calls
+    centres: np.ndarray  # of the islands
+    radii: np.ndarray
+
+
+def principal(points: np.ndarray, count: int) -> np.ndarray:
+    """The points along their `count` widest directions, signed so that a small change flips none."""
+    sample = points[:: len(points) // 2000 + 1].astype(float)
+    centre = sample.mean(axis=0)
+    axes = np.linalg.eigh((sample - centre).T @ (sample - centre))[1][:, ::-1][:, :count]
+    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
+    return (points - centre.astype(np.float32)) @ axes.astype(np.float32)
+
+
+def _apart(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Move discs, which start where they would like to be, until they lie side by side on the map."""
+    turns = np.arange(len(radii)) * 2.4  # parts discs that start on one spot
+    centres = centres / (np.abs(centres).max(axis=0) + 1e-9) / 3 + 1e-4 * np.c_[np.cos(turns), np.sin(turns)]
+    places, wanted = (centres * MAP_SHAPE) @ [1, 1j], 1.3 * (radii[:, None] + radii)
+    for _ in range(80):
+        ways = places[:, None] - places
+        lengths = np.abs(ways) + 1e-9
+        places += (ways * np.maximum(wanted / lengths - 1, 0)).sum(axis=1) / 2
+        for side, length in zip((places.real, places.imag), MAP_SHAPE):
+            side[:] = side.clip(1.3 * radii - length / 2, length / 2 - 1.3 * radii)
+    return np.c_[places.real, places.imag] + np.divide(MAP_SHAPE, 2)
+
+
+class Similarity:
+    """Calls, known by their place in `calls` and in `descriptions` ([call, step, dimension]).
+
+    DTW against every call would be slow, so each has a sketch: a short vector that finds the few worth
+    warping. Click trains have no description, and are sketched and compared by their measurements.
+    """
+
+    def __init__(self, calls: pd.DataFrame, descriptions: np.ndarray) -> None:
+        self.descriptions, self.clicks = descriptions, (calls["kind"] == "clicks").to_numpy()
+        thirds = descriptions.reshape(len(calls), -1, 3, descriptions.shape[2]).mean(axis=2, dtype=np.float32)
+        self.sketches = principal(thirds.reshape(len(calls), -1), _DIMENSIONS)
+        measures = np.log(calls.reindex(columns=_CLICK_MEASURES)[self.clicks].astype(float).clip(lower=1e-3))
+        scores = ((measures - measures.mean()) / (measures.std() + 0.05)).fillna(0)
+        self.sketches[self.clicks, -len(_CLICK_MEASURES) :] = scores.to_numpy(np.float32) / 4
+
+    def distances(self, places: np.ndarray) -> np.ndarray:
+        """Between all pairs of these calls: by DTW, as types are built, unless there are click trains."""
+        if self.clicks[places].any():
+            return squareform(pdist(self.sketches[places]))
+        return all_pairs(self.descriptions[places].astype(np.float32))
+
+    def most_like(self, call: int, among: np.ndarray) -> np.ndarray:
+        """The call itself, then the calls of `among` that are nearest to it, nearest first."""
+        among = among[(self.clicks[among] == self.clicks[call]) & (among != call)]
+        ways = self.sketches[among] - self.sketches[call]
+        places = np.r_[call, among[np.argsort(np.vecdot(ways, ways))[:_SHORTLIST]]]
+        if self.clicks[call]:
+            return places
+        shortlist = self.descriptions[places].astype(np.float32)
+        distances = References(shortlist).distances(shortlist[:1])[0]
+        return np.r_[call, places[1:][np.argsort(distances[1:], kind="stable")]]
+
+    def smaller_half(self, members: np.ndarray) -> np.ndarray:
+        """Cut two or more calls in two by Ward's linkage. Beyond a sample, each follows its nearest."""
+        chosen = np.linspace(0, len(members) - 1, min(len(members), _SAMPLE)).astype(int)
+        tree = linkage(squareform(self.distances(members[chosen]), checks=False), "ward")
+        sides, known = fcluster(tree, 2, "maxclust") == 2, self.sketches[members[chosen]]
+        second = sides[(np.vecdot(known, known) / 2 - self.sketches[members] @ known.T).argmin(axis=1)]
+        second[chosen] = sides
+        return members[second if second.mean() <= 0.5 else ~second]
+
+    def islands(self, groups: list[np.ndarray]) -> Map:
+        """Lay each group out as an island, near groups like it. Within one, like calls lie together."""
+        areas = np.array([len(members) for members in groups]) ** 0.5
+        radii = np.sqrt(0.13 * areas / areas.sum())
+        means = np.array([self.sketches[members].mean(axis=0) for members in groups])
+        centres, points = _apart(principal(means, 2), radii), np.full((len(self.sketches), 2), np.nan)
+        for members, centre, radius in zip(groups, centres, radii):
+            spots = principal(self.sketches[members], 2)
+            lengths = np.hypot(*spots.T)[:, None] + 1e-6
+            # Outliers are drawn in to the shore.
+            points[members] = (
+                centre + 0.95 * radius * np.tanh(0.7 * lengths / lengths.mean()) * spots / lengths
+            )
+        return Map(points, centres, radii)

@@ -1,0 +1,1 @@
+"""The panel in which an expert corrects a result folder."""
