@@ -12,7 +12,7 @@ from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.study import study_folder
 from dolphinlab.discovery.excerpts import Recording
 from dolphinlab.discovery.features import floored, learn_codebook, sample_patches
-from dolphinlab.discovery.measurements import TONAL
+from dolphinlab.discovery.measurements import CLICKS, TONAL
 from dolphinlab.discovery.scales import PRESETS, Scales
 from dolphinlab.discovery.spectrogram import Sound, background, power_ratio, spectrogram
 from dolphinlab.discovery.survey import survey, survey_clip
@@ -55,11 +55,18 @@ class Material:
 
     def codebook(self, rng: np.random.Generator, size: int = 60) -> np.ndarray:
         """Lesson 2 in one step, from the loudest points of every call."""
-        calls = [
-            ratio for one in self.recordings.values() for ratio in one.excerpts(one.spans(), self.scales)
-        ]
+        calls = [call for one in self.recordings.values() for call in one.excerpts(one.spans(), self.scales)]
         patches = [sample_patches(floored(ratio), None, 3000 // len(calls), rng) for ratio in calls]
         return learn_codebook(np.concatenate(patches), rng, size)
+
+    def joined(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ratios of all recordings end to end, and which frames lie in a whistle or a burst pulse."""
+        ratios, masks = [self.ratio(name) for name in self.paths], []
+        for ratio, recording in zip(ratios, self.recordings.values()):
+            masks.append(np.zeros(len(ratio), bool))
+            for start, stop in recording.spans()[recording.survey.calls["kind"] != CLICKS]:
+                masks[-1][start:stop] = True
+        return np.concatenate(ratios), np.concatenate(masks)
 
 
 def material(data: str, seed: int = 0, *, files: int = 6, public: str = "wild-whistles") -> Material:

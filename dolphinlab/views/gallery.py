@@ -55,15 +55,22 @@ def thumbnail(values_db: np.ndarray, colour: str, own: slice = slice(None)) -> I
     return picture
 
 
+def _lengths_s(rows: pd.DataFrame) -> pd.Series:
+    return rows["offset_s"] - rows["onset_s"]
+
+
 def examples(rows: pd.DataFrame, count: int = EXAMPLES) -> pd.DataFrame:
-    """Rows at even steps through the table or, for calls, from the most confident to nearly the least."""
-    rows = rows.sort_values("confidence", ascending=False, kind="stable") if "confidence" in rows else rows
-    count = min(count, len(rows))
-    return rows.iloc[np.arange(count) * len(rows) // count]
+    """Calls at even steps from the most confident to nearly the least; patterns from their longer half."""
+    if "confidence" in rows:
+        rows = rows.sort_values("confidence", ascending=False, kind="stable")
+    else:
+        rows = rows[_lengths_s(rows) >= _lengths_s(rows).median()]
+    return rows.iloc[np.linspace(0, len(rows), min(count, len(rows)), endpoint=False, dtype=int)]
 
 
 def _span_s(result: ResultFolder, rows: pd.DataFrame) -> float:
-    return min(1.2 * (rows["offset_s"] - rows["onset_s"]).max(), _LONGEST_FRAMES * result.scales.hop_s)
+    span_s = min(1.15 * _lengths_s(rows).max(), 2 * _lengths_s(rows).median())
+    return np.clip(span_s, 3 * result.scales.pattern_s, _LONGEST_FRAMES * result.scales.hop_s)
 
 
 def thumbnails(result: ResultFolder, rows: pd.DataFrame) -> dict[int, Image.Image]:
@@ -103,7 +110,7 @@ def play(result: ResultFolder, spans: pd.DataFrame, limit_s: float) -> str:
 def _facts(rows: pd.DataFrame) -> str:
     files = rows["file"].nunique()
     facts = [f"{len(rows):,} in {files:,} recording{'s' * (files != 1)}"]
-    facts.append(f"{(rows['offset_s'] - rows['onset_s']).median():.2f} s")
+    facts.append(f"{_lengths_s(rows).median():.2f} s")
     if "kind" in rows:
         band = f"{rows['low_hz'].median() / 1000:.1f} to {rows['high_hz'].median() / 1000:.1f} kHz"
         facts = [rows["kind"].mode()[0], *facts, band]
@@ -113,8 +120,8 @@ def _facts(rows: pd.DataFrame) -> str:
 def _figure(picture: Image.Image, row: pd.Series) -> str:
     stream = BytesIO()
     picture.save(stream, "PNG", compress_level=3)
-    place = escape(f"{row['onset_s']:.2f} s, {row['file']}")
-    hint = place + (f", confidence {row['confidence']:.2f}" if row.get("confidence") else "")
+    place = escape(f"{row['onset_s']:.2f} s, {row['file'].rpartition('/')[2]}")
+    hint = escape(row["file"]) + (f", confidence {row['confidence']:.2f}" if row.get("confidence") else "")
     source = "data:image/png;base64," + b64encode(stream.getvalue()).decode()
     return (
         f'<figure title="{hint}"><img alt="{place}" src="{source}"><figcaption>{place}</figcaption></figure>'
@@ -123,14 +130,13 @@ def _figure(picture: Image.Image, row: pd.Series) -> str:
 
 def gallery(result: ResultFolder, table: pd.DataFrame, *, top: int = 40, unfolded: int = 40) -> str:
     """HTML for the commonest types in a table of calls or patterns, each with pictures and a player."""
-    counts = table["type"].value_counts(sort=False).sort_index().sort_values(ascending=False, kind="stable")
-    names, blocks = list(counts.index[:top]), []
+    weights = _lengths_s(table).groupby(table["type"]).agg("size" if "kind" in table else "sum")
+    names, blocks = list(weights.sort_values(ascending=False, kind="stable").index[:top]), []
     readable = [file for file in table["file"].unique() if result.has_audio(file)]
     for name in names:
         rows = table[table["type"] == name]
-        shown = rows[rows["file"].isin(readable)]
-        shown = examples(shown) if len(shown) else shown
-        pictures = thumbnails(result, shown) if len(shown) else {}
+        shown = examples(rows[rows["file"].isin(readable)])
+        pictures = thumbnails(result, shown)
         sound = play(result, shown.loc[list(pictures)], min(6, _SOUND_S / len(names))) if pictures else ""
         scale = f" · pictures {_span_s(result, shown):.2f} s wide" if pictures else ""
         blocks.append(
@@ -141,8 +147,8 @@ def gallery(result: ResultFolder, table: pd.DataFrame, *, top: int = 40, unfolde
     html = _STYLE + "".join(blocks[:unfolded])
     if folded := blocks[unfolded:]:
         html += f"<details><summary>The next {len(folded)}</summary>{''.join(folded)}</details>"
-    if len(counts) > top:
-        html += f"<p>{len(counts) - top} rarer ones are in the table, but are not shown here.</p>"
+    if len(weights) > top:
+        html += f"<p>{len(weights) - top} rarer ones are not shown here.</p>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
 

@@ -1,4 +1,4 @@
-"""Spectrograms in hertz and seconds, with calls, contours and patterns drawn on; codebooks; influence maps."""
+"""Spectrograms with calls, contours and patterns drawn on; codebooks; influence maps."""
 
 import re
 import zlib
@@ -68,7 +68,8 @@ def draw_calls(axes: Axes, calls: pd.DataFrame, contours: pd.DataFrame | None = 
         size = call.offset_s - call.onset_s, high - low
         axes.add_patch(Rectangle((call.onset_s, low), *size, fc=(colour, 0.06), ec=colour, ls=line, lw=1.2))
         name = call.type[:16] + (" +" if getattr(call, "overlap", False) in (True, "True") else "")
-        axes.text(call.onset_s, high, name, color=colour, size=8.5, weight="bold", va="bottom", clip_on=True)
+        tag = {"facecolor": colour, "linewidth": 0, "pad": 1.2}
+        axes.text(call.onset_s, high, name, color="w", size=8, va="bottom", bbox=tag, clip_on=True)
         if contours is not None:
             points = contours[contours["id"] == call.id]
             axes.plot(points["time_s"], points["frequency_hz"] / 1000, ".", color=colour, ms=1.8)

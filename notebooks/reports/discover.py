@@ -96,8 +96,8 @@ if len(remarks := recordings[recordings["status"] != "ok"]):
 # [Rules](#Rules) · [Settings](#Settings)
 #
 # ## Call types
-# A *call* is one whole vocalisation, and a *type* is a group of calls that resemble each other. No person
-# has checked these groups: rename, merge or split them in the review notebook.
+# A *call* is one whole vocalisation, and a *type* is a group of calls that resemble each other. The grouping
+# is automatic: check it here, then rename, merge or split types in the review notebook.
 
 # %%
 if len(typed):
@@ -129,10 +129,11 @@ if len(untyped):
 span_s = 1200 * scales.hop_s
 audible = calls[~calls["file"].isin(gone)]
 stretches = audible.groupby(["file", audible["onset_s"] // span_s]).agg(
-    types=("type", "nunique"), calls=("type", "size"), start_s=("onset_s", "min")
+    types=("type", "nunique"), calls=("type", "size"), first=("type", "first"), start_s=("onset_s", "min")
 )
 stretches = stretches.sort_values(["types", "calls"], ascending=False, kind="stable").reset_index("file")
-stretches = stretches.iloc[stretches.groupby("file").cumcount().argsort(kind="stable")[:4]]
+repeats = stretches.groupby("file").cumcount() + stretches.groupby("first").cumcount().to_numpy()
+stretches = stretches.iloc[repeats.argsort(kind="stable")[:4]]
 scenes = stretches.assign(onset_s=(stretches["start_s"] - span_s / 30).clip(0)).reset_index(drop=True)
 scenes["offset_s"] = scenes["onset_s"] + span_s
 near = calls.merge(scenes[["file", "start_s"]])
@@ -150,6 +151,7 @@ if scenes.empty:
 # ## Patterns
 # A *pattern* is a short piece of sound, such as an upsweep, that recurs at any frequency and at any pace.
 # Most calls are a chain of several. They are the units of Kohlsdorf, Herzing and Starner's method.
+# Those that fill the most time come first, each with some of its longer occurrences.
 
 # %%
 if len(patterns):

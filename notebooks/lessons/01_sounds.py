@@ -1,0 +1,263 @@
+# ---
+# jupyter:
+#   jupytext:
+#     cell_metadata_filter: tags,-all
+#     notebook_metadata_filter: kernelspec,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 1. Sounds: how do you look at a whistle?
+#
+# Turn a recording into a picture in hertz and seconds, lose nothing on the way in, and take the sea out
+# of it.
+
+# %% tags=["parameters"]
+data = "simulated"  # or "public"
+seed = 0
+
+# %%
+from dataclasses import replace
+
+import librosa
+import numpy as np
+import pandas as pd
+import soxr
+
+from dolphinlab.datasets import sounds
+from dolphinlab.datasets.lessons import material
+from dolphinlab.discovery.scales import PRESETS, choose_scales
+from dolphinlab.discovery.spectrogram import above_background, background, decibels, spectrogram
+from dolphinlab.files.audio import read_audio
+from dolphinlab.views.sounds import annotated, draw_spectrogram
+from dolphinlab.views.style import COLOURS, figure
+from dolphinlab.views.widgets import explore, listen, say
+
+rng = np.random.default_rng(seed)
+
+# %% [markdown]
+# ## A recording is a list of numbers
+#
+# A hydrophone measures pressure many thousand times a second. Each measurement is a *sample*, and their
+# number per second is the *sample rate*. The default recordings in these lessons are simulated, so they
+# need no download and we know every call in them. Set `data = "public"` above for wild dolphins.
+
+# %%
+study = material(data, seed, files=4)
+path, scales = study.paths[study.busiest], study.scales
+samples, rate_hz = read_audio(path)
+say(f"{path.name}, from {study.source}: {len(samples):,} samples at {rate_hz:,} Hz.")
+listen(samples, rate_hz)
+
+# %% [markdown]
+# ## The obvious approach: plot the numbers
+#
+# There are whistles in this recording. Try to count them, and to say which are alike.
+
+# %%
+blocks = samples[: len(samples) // 240 * 240].reshape(-1, 240)
+picture, axes = figure(height=2)
+axes.fill_between(np.arange(len(blocks)) * 240 / rate_hz, blocks.min(axis=1), blocks.max(axis=1), lw=0)
+axes.set(xlabel="time (s)", ylabel="pressure")
+picture
+
+# %% [markdown]
+# The waveform shows loudness, and the loudest things in the sea are seldom whistles: they are waves,
+# engines and the snaps of shrimp. What marks a whistle is that all its energy lies at *one frequency at a
+# time*. So we should ask how much of each frequency there is, and ask again every few milliseconds.
+#
+# ## How much of each frequency?
+#
+# Take a *frame* of $N$ samples, multiply it by a wave that makes $k$ cycles in the frame, and add up. If
+# the frame holds such a wave, the products reinforce each other. Anything else cancels.
+#
+# $$X_k = \sum_{n=0}^{N-1} w_n \, x_n \, e^{-2 \pi i k n / N}$$
+#
+# The complex exponential tries a cosine and a sine at once, so it does not matter where the wave starts.
+# The *power* in *bin* $k$ is $|X_k|^2$. The weights $w_n$ are the *window*, which fades the frame in and
+# out, because a sudden cut would itself sound like a click.
+#
+# By hand, with all weights 1: the frame (1, 0, −1, 0) is one cycle. Bin 0 adds the samples as they are,
+# and gets 0. Bin 1 multiplies them by (1, −i, −1, i), and gets 2. Bin 2 alternates signs, and gets 0.
+
+
+# %%
+def fourier(frame):
+    n = np.arange(len(frame))
+    return np.exp(-2j * np.pi * np.outer(n[: len(n) // 2 + 1], n) / len(n)) @ frame
+
+
+assert np.allclose(fourier([1, 0, -1, 0]), [0, 2, 0])
+assert np.allclose(fourier(samples[:480]), np.fft.rfft(samples[:480]), atol=1e-5)
+
+# %% [markdown]
+# A *spectrogram* does this for one frame after another, each a *hop* later than the last. It takes three
+# lines. We check them against librosa, the usual library for the job, and against the package, which
+# reads long files in blocks and keeps only the band in which the animals call.
+
+# %%
+size, hop = round(scales.window_s * rate_hz), round(scales.hop_s * rate_hz)
+aligned = samples[3 * hop // 2 - size // 2 :]  # where the package's second frame starts
+frames = np.lib.stride_tricks.sliding_window_view(aligned, size)[::hop]
+ours = np.abs(np.fft.rfft(frames * np.hanning(size + 1)[:-1]) / size) ** 2
+
+theirs = np.abs(librosa.stft(aligned, n_fft=size, hop_length=hop, center=False).T / size) ** 2
+power = spectrogram(samples, rate_hz, scales)
+assert np.allclose(ours, theirs, rtol=1e-3, atol=1e-6 * ours.mean())
+assert np.allclose(ours[:1000, scales.bins], power.values[1:1001], rtol=1e-2, atol=1e-6 * ours.mean())
+
+# %% [markdown]
+# Powers differ by factors of millions, so we draw them in *decibels*, $10 \log_{10}$ of the power. Ten
+# decibels more is ten times the power, and three is about double.
+
+
+# %%
+def draw_power(axes, power, title):
+    level = replace(power, values=decibels(power.values + 1e-20))
+    draw_spectrogram(axes, level, range_db=tuple(np.quantile(level.values, [0.3, 0.999])), title=title)
+
+
+picture, axes = figure()
+draw_power(axes, power, "The same recording as a spectrogram")
+picture
+
+# %% [markdown]
+# Dolphins make three kinds of sound, and each has its own look. A *whistle* is a thin line, often with
+# fainter copies at two and three times its frequency, the *harmonics*. A *click train*, used for
+# echolocation, is a fence of vertical strokes. A *burst pulse* is a run of clicks so fast that they fuse
+# into horizontal stripes.
+#
+# ## Sharp in time, or sharp in frequency
+#
+# A window of $T$ seconds gives bins $1/T$ hertz apart: 10 ms gives 100 Hz. A longer window tells close
+# frequencies apart and smears whatever happens within it. No window is best for everything.
+#
+# Below are a simulated whistle, a burst of about 240 pulses a second, and a click train. **Predict** what
+# the burst looks like through a window of 2 ms, which holds less than one pulse, and through one of 40 ms.
+
+# %%
+trio = np.concatenate(
+    [sounds.whistle("trill").samples, sounds.burst("bark").samples, sounds.click_train()[0]]
+)
+trio += 0.05 * rng.standard_normal(len(trio), dtype=np.float32)
+
+
+def draw_window(window_ms=20):
+    picture, axes = figure()
+    power = spectrogram(trio, sounds.RATE_HZ, choose_scales(window_s=window_ms / 1000))
+    draw_power(axes, power, f"A window of {window_ms} ms: bins {1000 / window_ms:.0f} Hz apart")
+    return picture
+
+
+explore(draw_window, window_ms=(2, 40))
+
+# %% [markdown]
+# The same burst is a fence through the short window and a stack of stripes through the long one. The
+# stripes are as many hertz apart as there are pulses in a second. A *preset* is a choice of such physical
+# scales for one kind of animal, and nothing more.
+
+# %%
+pd.DataFrame({name: vars(preset) for name, preset in PRESETS.items()}).T
+
+# %% [markdown]
+# ## A trap on the way in
+#
+# Samples at a rate $r$ can only hold frequencies below $r/2$. Tools made for speech and music often lower
+# the rate without asking: `librosa.load` gives 22,050 Hz unless told otherwise. Here is what that does.
+
+# %%
+lowered, lowered_hz = librosa.load(path)
+kept, kept_hz = librosa.load(path, sr=None)
+assert kept_hz == rate_hz and np.allclose(kept, samples)
+
+picture, axes = figure(2, height=4.4, sharex=True)
+draw_spectrogram(axes[0], above_background(power), title="librosa.load(path, sr=None)")
+draw_spectrogram(
+    axes[1], above_background(spectrogram(lowered, lowered_hz, scales)), title="librosa.load(path)"
+)
+axes[0].set_xlabel("")
+contour_hz = study.recordings[study.busiest].survey.contour_hz
+lost = np.sum(contour_hz > lowered_hz / 2) / np.isfinite(contour_hz).sum()
+say(f"{lost:.0%} of the whistling in this recording lies above {lowered_hz / 2:,.0f} Hz, and is gone.")
+picture
+
+# %% [markdown]
+# There is no warning, and what remains still looks like whistles. The package never resamples for
+# analysis. It sets the window in seconds, so the bins fall on the same hertz whatever the recorder.
+#
+# ## Taking the sea out
+#
+# The last two pictures were cleaner than the first, because they used one more step. Sea noise is much
+# stronger at low frequencies, and differs from day to day. A fixed threshold would find the weather. So we
+# estimate each bin's *background* and divide by it.
+#
+# The mean over time is a poor estimate, since the calls themselves lift it. We use a low quantile
+# instead: even a busy bin is free of calls for a fifth of the time. A known factor then turns that
+# quantile of noise into its mean.
+
+# %%
+picture, axes = figure(height=2.6)
+axes.plot(power.frequencies_hz / 1000, decibels(power.values.mean(axis=0)), color=COLOURS[1], label="mean")
+axes.plot(power.frequencies_hz / 1000, decibels(background(power)[0]), label="background, from a quantile")
+axes.set(xlabel="frequency (kHz)", ylabel="power (dB)")
+axes.legend()
+picture
+
+# %% [markdown]
+# The gap between the curves is what the calls and snaps add. The estimate is renewed as the recording
+# goes on, so that a passing boat becomes background too. From here on, every picture and every threshold
+# is in *decibels above the background*.
+
+# %%
+level = above_background(power)
+annotated(level, title="Decibels above the background")
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** A colleague recorded the same scene with the gain 40 dB lower. How much does the level above the
+# background change?
+
+# %%
+quiet = above_background(spectrogram(samples / 100, rate_hz, scales))
+say(f"By at most {np.abs(quiet.values - level.values).max():.3f} dB. The gain cancels in the division.")
+
+# %% [markdown]
+# **2.** Another recorded it at 96 kHz. Does her spectrogram have twice as many bins?
+
+# %%
+fast = above_background(spectrogram(soxr.resample(samples, rate_hz, 96_000), 96_000, scales))
+assert fast.values.shape == level.values.shape
+say(f"No. The median cell differs by {np.median(np.abs(fast.values - level.values)):.3f} dB.")
+
+# %% [markdown]
+# **3.** Read the pulse rate of the simulated *buzz* from the spacing of its stripes. It was made to slow
+# from 850 to 780 pulses a second. Hint: stripes are a wave along the frequency axis, so transform again.
+
+# %%
+buzz = spectrogram(sounds.burst("buzz").samples, sounds.RATE_HZ, scales)
+middle = buzz.values[len(buzz.values) // 2]
+ripple = np.abs(np.fft.rfft(middle, 8192))
+spacings_hz = 8192 / scales.window_s / np.arange(1, len(ripple))
+found_hz = spacings_hz[np.argmax(ripple[1:] * (spacings_hz < 2000))]
+assert 780 < found_hz < 850
+say(f"Halfway through, the stripes are {found_hz:.0f} Hz apart.")
+
+# %% [markdown]
+# ## Departures from the paper
+#
+# These lessons follow *Feature Learning and Automatic Segmentation for Dolphin Communication Analysis*, by
+# Kohlsdorf, Herzing and Starner.
+#
+# - The paper does not give its window or hop. Ours are in the table of presets.
+# - It works on the plain spectrogram. We divide by a rolling background, so that recordings from different
+#   days and recorders can share one analysis.
+#
+# We can now see a whistle. [The next lesson](02_features.ipynb) describes its shape in numbers.

@@ -1,0 +1,169 @@
+# ---
+# jupyter:
+#   jupytext:
+#     cell_metadata_filter: tags,-all
+#     notebook_metadata_filter: kernelspec,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # A five-minute tour
+#
+# From a folder of recordings to a repertoire of calls, and on to whether the calls change with behaviour.
+
+# %% tags=["parameters"]
+data = "simulated"  # or "public"
+seed = 0
+picture_file = ""  # where to save the overview as a PNG; empty to save nothing
+
+# %%
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from IPython.display import HTML, display
+from PIL import Image
+
+import dolphinlab
+from dolphinlab.commands.compare import read_comparison
+from dolphinlab.datasets.lessons import material
+from dolphinlab.files.folders import ResultFolder
+from dolphinlab.views import contexts
+from dolphinlab.views.gallery import draw_gallery, examples, gallery, thumbnails
+from dolphinlab.views.rules import draw_rules
+from dolphinlab.views.sounds import annotated, draw_calls, draw_patterns, draw_spectrogram
+from dolphinlab.views.style import figure, png
+from dolphinlab.views.widgets import explore, listen, say
+
+# %% [markdown]
+# ## A folder of recordings
+#
+# We have underwater recordings of dolphins, and nobody has marked a single call in them. The default ones
+# are simulated: whistles, burst pulses and click trains in a noisy sea, during four kinds of behaviour.
+# With `data = "public"`, they are a short real recording of wild dolphins.
+
+# %%
+study = material(data, seed, files=25)
+say(f"{len(study.paths)} recordings from {study.source}.")
+
+# %% [markdown]
+# ## Discover the repertoire
+#
+# One call finds the sounds, measures them and sorts them into types. It is told neither what the calls look
+# like nor how many types there are. In a terminal, this is `dolphinlab discover recordings --out results`.
+
+# %%
+scratch = TemporaryDirectory()
+out = Path(scratch.name)
+calls = dolphinlab.discover(study.paths.values(), out / "repertoire", seed=seed, report=False)
+calls[["file", "onset_s", "offset_s", "kind", "type", "confidence", "low_hz", "high_hz"]].head()
+
+# %% [markdown]
+# Here is the recording with the most variety. Each box is a *call*, named by its *type*. The ribbon spells
+# the calls in *patterns*, short recurring pieces such as an upsweep. Below are the commonest types, each
+# with three examples from anywhere in the folder.
+
+# %%
+result = ResultFolder(out / "repertoire")
+typed = calls[calls["type"] != ""]
+name = typed[typed["offset_s"] < 8].groupby("file")["type"].nunique().idxmax()
+commonest = typed[typed["kind"] != "clicks"]["type"].value_counts().index[:9]
+
+picture, (above, below) = figure(2, width=10, height=5.7, height_ratios=[1, 1.03])
+draw_spectrogram(above, result.spectrogram(name, 0, 8), title=f"Calls and patterns found in {study.source}")
+draw_calls(above, calls[calls["file"] == name], result.contours(calls["id"]))
+draw_patterns(above, result.patterns[result.patterns["file"] == name])
+rows = {one: list(thumbnails(result, examples(typed[typed["type"] == one], 3)).values()) for one in commonest}
+draw_gallery(below, rows, across=True)
+below.set_title("Call types, learned without labels")
+if picture_file:
+    picture.set_dpi(140)
+    Image.open(BytesIO(png(picture))).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(
+        picture_file, optimize=True
+    )
+display(picture)
+listen(*result.samples(name, 0, 8))
+
+# %% [markdown]
+# Calls of one type differ in pitch, pace and loudness, and still end up together. The command also writes
+# `report.html`, where every type can be seen and heard like this:
+
+# %%
+HTML(gallery(result, typed, top=3))
+
+# %% [markdown]
+# Never trust a detector that you have not looked at. In JupyterLab, page through the recordings here.
+
+
+# %%
+def draw(file=name):
+    found = (table[table["file"] == file] for table in (calls, result.patterns))
+    return annotated(result.spectrogram(file, 0, 12), *found)
+
+
+explore(draw, file=list(result.recordings["file"]))
+
+# %% [markdown]
+# ## Is it right?
+#
+# For simulated recordings we know the answer. Each row below is a sound that the simulator made, and each
+# column a type that was found. A perfect result has one number in each row and in each column.
+
+# %%
+if study.truth is None:
+    say("These recordings have no complete labels to check against.")
+else:
+    pairs = study.truth.reset_index().merge(calls, on="file", suffixes=("", "_found"))
+    ends, starts = pairs.filter(like="offset_s"), pairs.filter(like="onset_s")
+    overlap = (ends.min(axis=1) - starts.max(axis=1)) / (ends.max(axis=1) - starts.min(axis=1))
+    matched = pairs[overlap > 0.5].drop_duplicates("index").set_index("index")
+    found = matched["type"].replace("", "untyped").reindex(study.truth.index, fill_value="missed")
+    say(f"{len(matched)} of {len(found)} calls were found. Other detections: {len(calls) - len(matched)}.")
+    table = pd.crosstab(study.truth["label"], found)
+    display(table.loc[table.idxmax(axis=1).sort_values().index].astype(str).replace("0", ""))
+
+# %% [markdown]
+# Real seas are harder than this one. The results notebooks measure the same thing on real recordings.
+#
+# ## Do sounds come in an order?
+#
+# *Rules* are orders of patterns that many sequences share. The grey bars show how often each would match
+# if the order were shuffled.
+
+# %%
+draw_rules(result.rules, top=4)
+
+# %% [markdown]
+# ## Do the calls change with behaviour?
+#
+# Add a table with the columns `file` and `context`, and compare. In a terminal, this is `dolphinlab compare
+# results --metadata contexts.csv --out comparison`. The test shuffles whole recordings between contexts,
+# because calls from one recording are not independent evidence.
+
+# %%
+metadata = pd.read_csv(study.folder / "clips.csv")
+if "context" in metadata:
+    metadata.dropna().to_csv(out / "contexts.csv", index=False)
+    dolphinlab.compare(out / "repertoire", out / "contexts.csv", out / "comparison", seed=seed, report=False)
+    comparison = read_comparison(out / "comparison")
+    display(contexts.draw_mix(comparison.types), contexts.draw_effects(comparison.comparisons))
+else:
+    say("Nobody noted the behaviour in these recordings. Run the tour on simulated data to see this step.")
+
+# %% [markdown]
+# An effect of 0 means that two contexts use the same mix of types, and 1 that they share none.
+#
+# ## Where next
+#
+# - Run it on [your own recordings](work/discover.ipynb), and [compare your contexts](work/compare.ipynb).
+# - Learn how each step works, starting with [sounds and spectrograms](lessons/01_sounds.ipynb).
+# - See why [the usual test misleads](lessons/08_testing.ipynb).
+# - [Tell species apart](work/classify.ipynb) from labelled clips.

@@ -1,0 +1,98 @@
+"""The views of sounds, the gallery, and the report that is made of them."""
+
+import re
+import shutil
+from base64 import b64decode
+from html import escape
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from small_run import ODD_NAME, discovered, recorded  # noqa: F401
+
+import dolphinlab
+from dolphinlab.discovery.scales import PRESETS
+from dolphinlab.discovery.spectrogram import Spectrogram
+from dolphinlab.files.folders import ResultFolder
+from dolphinlab.views.gallery import examples, gallery, thumbnail
+from dolphinlab.views.pages import render_report
+from dolphinlab.views.sounds import annotated, colour_of
+from dolphinlab.views.style import png
+
+# ruff: noqa: F811
+LABEL = "<i>$\\frac$</i>"
+
+
+def test_calls_are_drawn_in_seconds_and_kilohertz_and_only_those_in_view():
+    level = Spectrogram(np.zeros((200, 201), np.float32), PRESETS["dolphin"], start=2000)
+    calls = pd.DataFrame(
+        {"onset_s": [10.2, 30], "offset_s": [10.6, 31], "low_hz": 8000, "high_hz": 12000, "type": LABEL}
+    )
+    picture = annotated(level, calls)
+    (axes,) = picture.axes
+    assert axes.get_xlim() == pytest.approx((10, 11)) and axes.get_ylim() == pytest.approx((1.95, 22.05))
+    (box,) = axes.patches
+    assert box.get_bbox().intervalx == pytest.approx([10.2, 10.6])
+    assert box.get_bbox().intervaly == pytest.approx([8, 12], abs=0.7)
+    assert [text.get_text() for text in axes.texts] == [LABEL] and png(picture)
+
+
+def test_a_thumbnail_has_high_frequencies_on_top_and_colours_only_its_own_frames():
+    values_db = np.zeros((100, 50), np.float32)
+    values_db[:, 45:] = 10
+    pixels = np.asarray(thumbnail(values_db, "#ff0000", slice(50, 100)).convert("RGB")).astype(int)
+    assert (pixels[50:] == 255).all()
+    assert pixels[2, -1, 0] - pixels[2, -1, 2] > 100 and np.ptp(pixels[2, 0]) < 30
+
+
+def test_examples_span_the_range_of_confidence():
+    chosen = examples(pd.DataFrame({"confidence": np.arange(60)}))
+    assert list(chosen["confidence"]) == [59, 49, 39, 29, 19, 9]
+
+
+def test_numbered_types_get_different_colours():
+    assert len({colour_of(name) for name in ["", *(f"t{n:02}" for n in range(1, 12))]}) == 12
+
+
+def test_a_gallery_stays_small_however_many_types_there_are(discovered):
+    result = ResultFolder(discovered)
+    calls = result.calls.sample(20_000, replace=True, random_state=0, ignore_index=True)
+    html = gallery(result, calls.assign(type=(calls.index % 500).astype(str)))
+    assert html.count("<audio") == 40 and "460 rarer" in html and len(html) < 4e6
+
+
+def test_the_report_shows_and_plays_everything_and_keeps_text_as_text(discovered, recorded, tmp_path):
+    folder = shutil.copytree(discovered, tmp_path / "copy")
+    ResultFolder(folder).corrections.rename("t01", LABEL)
+    html = render_report("discover", folder).read_text()
+    for text in (LABEL, ODD_NAME):
+        assert escape(text) in html and text not in html
+    assert "broken.wav is damaged" in html
+    assert str(recorded.parent) not in html and not re.search(r'(src|href)="(?!data:|#)', html)
+    for name in set(ResultFolder(folder).calls["type"]) - {""}:
+        assert f"<b>{escape(name)}</b>" in html
+    clips = re.findall(r'src="data:audio/mpeg;base64,([^"]+)"', html)
+    assert len(clips) > 6 and all(np.ptp(soundfile.read(BytesIO(b64decode(clip)))[0]) > 0.5 for clip in clips)
+
+
+def test_the_report_does_without_audio_that_is_gone_or_replaced(discovered, recorded, tmp_path):
+    folder = shutil.copytree(discovered, tmp_path / "copy")
+    run = (folder / "run.json").read_text().replace(recorded.name, tmp_path.name)
+    (folder / "run.json").write_text(run)
+    (tmp_path / "second.wav").write_text("no longer audio")
+    html = render_report("discover", folder).read_text()
+    assert "cannot be shown: 2" in html and "<b>t01</b>" in html and "<audio" not in html
+
+
+@pytest.mark.parametrize("calls", [0, 1])
+def test_the_report_explains_an_empty_result(calls, tmp_path):
+    samples = np.random.default_rng(0).normal(0, 0.01, 96_000)
+    time_s = np.arange(7_200) / 48_000
+    samples[40_000:47_200] += calls * 0.05 * np.sin(2 * np.pi * (8_000 + 10_000 * time_s) * time_s)
+    soundfile.write(tmp_path / "sea.wav", samples, 48_000)
+    assert len(dolphinlab.discover(tmp_path / "sea.wav", tmp_path / "out")) == calls
+    html = (tmp_path / "out" / "report.html").read_text()
+    assert "There are no types" in html and "There are no patterns" in html
+    assert ("No calls were found" in html) == (calls == 0)
