@@ -98,6 +98,9 @@ def test_corrections_reach_the_exports_compare_and_annotate(folder, tmp_path):
     assert set(new["type"]) <= set(counts)
     for label in ("arch", "clicks", "fall", "rise", "buzz"):
         assert share(new, label, type_of(calls, label)) >= 0.75, label
+    files = before.set_index("id")["file"][[moved, rejected]]
+    again = dolphinlab.annotate(folder, [study_folder() / name for name in set(files)], report=False)
+    assert again.set_index("id")["type"][[moved, rejected]].tolist() == ["", ""]
 
 
 def test_a_folder_made_by_annotate_is_reviewed_and_annotated_from(folder, tmp_path):

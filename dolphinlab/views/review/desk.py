@@ -138,8 +138,8 @@ class Desk:
         self.regroup()
         if group is None and self.group is None:
             self.ticked = set()
-        elif group is None and self.group in self.groups:
+        elif group is None and self.group is not None and self.group in self.groups:
             members = self.groups[self.group]
             self.open(self.group, int(members[min(position, len(members) - 1)]))
         else:
-            self.open(group if group in self.groups else self.calls.at[self.shown, "group"])
+            self.open(group if group and group in self.groups else self.calls.at[self.shown, "group"])

@@ -112,7 +112,7 @@ class Review(VBox):
         ring = f'<span class="ring" style="left: {x:.2%}; bottom: {y:.2%}"></span>'
         self.map.html = f'<div class="map" data-click="map">{picture}{ring}</div>'
         rows = desk.calls.iloc[desk.on_page]
-        key = desk.on_page, desk.version
+        key: tuple = desk.on_page, desk.version
         images = self._kept("gallery", key, lambda: pictures.thumbnails(self.result, rows))
         cards = (pictures.card(call, images, desk.shown, desk.ticked) for call in rows.itertuples())
         self.gallery.html = f'<div class="gallery">{"".join(cards)}</div>'
