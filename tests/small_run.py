@@ -6,7 +6,7 @@ import soundfile
 import dolphinlab
 from dolphinlab.datasets import simulate
 
-ODD_NAME = "<b>bay & $reef$.wav"
+ODD_NAME = "=<b>bai\u0301a & $reef$.wav"
 
 
 @pytest.fixture(scope="module")

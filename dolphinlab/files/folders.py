@@ -23,7 +23,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Audio, find_audio, open_audio
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.results import read_run
-from dolphinlab.files.tables import composed, match_files, numbers, read_table
+from dolphinlab.files.tables import as_typed, match_files, numbers, read_table
 
 _CONTEXT_FRAMES = 150  # to each side of an excerpt, from which its background is judged
 
@@ -38,7 +38,7 @@ class ResultFolder:
             raise InputError(f"{self.folder} holds no finished run of discover or annotate.")
         self.scales = Scales(**self.run["scales"])
         self.corrections = Corrections(self.folder)
-        self.paths = {composed(name): Path(facts["path"]) for name, facts in self.run["audio"].items()}
+        self.paths = {name.strip(): Path(facts["path"]) for name, facts in self.run["audio"].items()}
         if audio:
             found = find_audio(audio)
             self.paths |= {name: found[match] for name, match in match_files(self.paths, found).items()}
@@ -54,7 +54,16 @@ class ResultFolder:
 
     @cached_property
     def patterns(self) -> pd.DataFrame:
-        return self._table("patterns.csv", "onset_s", "offset_s")
+        # This table can have millions of rows, for which `read_table` is too thorough.
+        path, kinds = (
+            self.folder / "patterns.csv",
+            {"file": str, "onset_s": float, "offset_s": float, "type": str},
+        )
+        try:
+            table = pd.read_csv(path, usecols=list(kinds), dtype=kinds, na_filter=False)
+        except (OSError, ValueError):  # a spreadsheet has saved it, or it needs a clear message
+            return self._table("patterns.csv", "onset_s", "offset_s")
+        return table.assign(file=table["file"].map({name: as_typed(name) for name in table["file"].unique()}))
 
     @cached_property
     def rules(self) -> pd.DataFrame:

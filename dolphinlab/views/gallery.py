@@ -133,8 +133,9 @@ def gallery(result: ResultFolder, table: pd.DataFrame, *, top: int = 40, unfolde
     weights = _lengths_s(table).groupby(table["type"]).agg("size" if "kind" in table else "sum")
     names, blocks = list(weights.sort_values(ascending=False, kind="stable").index[:top]), []
     readable = [file for file in table["file"].unique() if result.has_audio(file)]
+    by_type = table.groupby("type")
     for name in names:
-        rows = table[table["type"] == name]
+        rows = by_type.get_group(name)
         shown = examples(rows[rows["file"].isin(readable)])
         pictures = thumbnails(result, shown)
         sound = play(result, shown.loc[list(pictures)], min(6, _SOUND_S / len(names))) if pictures else ""

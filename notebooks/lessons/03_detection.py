@@ -74,7 +74,7 @@ def draw_with(curves, threshold=None):
 loudness_db = decibels(ratio.mean(axis=1))
 found = len(study.recordings[study.busiest].survey.calls)
 say(
-    f"In {study.busiest} of {study.source}, a threshold of 3 dB cuts out {len(runs(loudness_db > 3))} pieces. "
+    f"In this recording from {study.source}, a line of 3 dB cuts out {len(runs(loudness_db > 3))} pieces. "
     f"The detector that we are about to build finds {found} calls."
 )
 draw_with({"mean level over the band (dB)": loudness_db}, threshold=3)
@@ -152,9 +152,7 @@ axes.eventplot(
 )
 axes.set(yticks=[0, 1], yticklabels=["in a train", "all peaks"], xlabel="time (s)")
 real = np.isin(times, train)
-say(
-    f"Accepted: {member[real].sum()} of {real.sum()} clicks, and {member[~real].sum()} of {(~real).sum()} snaps."
-)
+say(f"Accepted: {member[real].sum()} of {real.sum()} clicks, and {member[~real].sum()} of the snaps.")
 picture
 
 # %% [markdown]

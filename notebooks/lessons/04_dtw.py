@@ -215,8 +215,8 @@ distances = all_pairs(windows)
 ended, pairs = time.process_time(), len(windows) * (len(windows) - 1) // 2
 assert np.allclose(distances[0, 1:41], plain, rtol=1e-3, atol=0.05)
 say(
-    f"{len(windows)} windows of {scales.pattern_s} s from {study.source} make {pairs:,} pairs. Our loop would "
-    f"need {(middle - began) / 40 * pairs:.0f} s for them. The package took {ended - middle:.2f} s."
+    f"{len(windows)} windows of {scales.pattern_s} s from {study.source} make {pairs:,} pairs. Our loop "
+    f"would need {(middle - began) / 40 * pairs:.0f} s for them. The package took {ended - middle:.2f} s."
 )
 
 # %% [markdown]

@@ -23,6 +23,11 @@ def test_a_whistle_lies_in_its_spectrogram_where_its_contour_says(result):
     assert set(points["id"]) == {call.id} and result.contours([]).empty
 
 
+def test_every_table_spells_a_file_so_that_its_audio_is_found(result):
+    for table in (result.calls, result.patterns):
+        assert table["file"].nunique() == 3 and all(map(result.has_audio, table["file"]))
+
+
 def test_samples_are_the_files_own(result):
     file = result.calls["file"][0]
     whole, rate_hz = read_audio(result.paths[file])
