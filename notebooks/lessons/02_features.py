@@ -179,12 +179,14 @@ assert np.allclose(pool(distances), features[frame], atol=0.01)
 # %% [markdown]
 # The package's `patch_features` gives the same numbers, but gets all distances of a frame from one matrix
 # product and skips the empty patches. Here are the steps for four codes, as in the paper's figure 2. Each
-# lights up along the part of the whistle that has its slope.
+# lights up where the sound has its shape.
 
 # %%
-winners = (features - features.min(axis=0)).argmax(axis=1)  # a blank code fits the silence in every frame
-best = [np.bincount(part).argmax() for part in np.array_split(winners, 8)]
-best = list(dict.fromkeys([*best, *np.argsort(-np.bincount(winners))]))[:4]
+lively = np.argsort(-features.std(axis=0))[:20]
+alike, chosen = np.corrcoef(features[:, lively].T), [0]
+while len(chosen) < 4:  # next, the code that least resembles those already chosen
+    chosen.append(alike[chosen].max(axis=0).argmin())
+best = lively[chosen]
 draw_influence(image, codebook, best)
 
 # %% [markdown]
