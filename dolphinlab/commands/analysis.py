@@ -159,7 +159,10 @@ def analyse(
             recordings = Recordings(checked, scales, folder / WORK, run)
             calls = _fill(folder, recordings, repertoire_of(recordings), channel, clips, seed)
             shutil.rmtree(folder / WORK)
-    if out is not None and report:
+    if out is None:
+        return calls
+    calls.attrs["folder"] = str(folder.resolve())  # lets `compare` find the effort, patterns and rules
+    if report:
         from dolphinlab.views.pages import render_report
 
         log.info(f"Open {render_report('discover', folder)} to see and hear the result.")

@@ -12,7 +12,7 @@ from dolphinlab.discovery.grouping import NO_GROUP, group
 EXAMPLES_PER_TYPE = 60
 NEAREST = 3  # a call's distance to a type is its mean distance to this many examples
 _SAME = 0.05  # a call this near an example is that example
-_REACH = (1.7, 2.5)  # the least and the most that a type accepts
+_REACH = (2.1, 3.1)  # the least and the most that a type accepts
 _SLACK = 1.35  # times the distance within which nine in ten of its own examples lie
 
 
@@ -37,15 +37,26 @@ class Catalogue:
         itself = np.where(distances.min(axis=1) < _SAME, distances.argmin(axis=1), -1)
         distances[np.flatnonzero(itself >= 0), itself[itself >= 0]] = np.inf
         names, members = np.unique(self.types, return_inverse=True)
-        to_types = np.column_stack([_near(distances[:, members == k]) for k in range(len(names))])
-        best, rows = np.where(itself >= 0, members[itself], to_types.argmin(axis=1)), np.arange(len(types))
+        of_type = [distances[:, members == k] for k in range(len(names))]
+        to_types = np.column_stack([_near(part) for part in of_type])
+        # The neighbours that a small type lacks count as middling, or one example would outvote a crowd.
+        middling = np.sort(distances, axis=1)[:, [min(2 * NEAREST, len(members)) - 1] * NEAREST]
+        votes = [
+            _near(
+                np.hstack([part, np.maximum(middling, _near(part)[:, None])])
+                if part.shape[1] < NEAREST
+                else part
+            )
+            for part in of_type
+        ]
+        best, rows = np.where(itself >= 0, members[itself], np.argmin(votes, axis=0)), np.arange(len(types))
         reach = np.array([self.reach[members == k].max() for k in range(len(names))])[best]
         near = to_types[rows, best]
         to_types[rows, best] = np.inf
         rival = np.minimum(to_types.min(axis=1), 1.25 * reach)
         types = np.where((near <= reach) | (itself >= 0), names[best], "")
         lead = np.log(rival + _SAME) - np.log(np.minimum(near, 2 * reach) + _SAME)
-        return types, np.where(types == "", 0, 1 / (1 + np.exp(-8 * lead)))
+        return types, np.where(types == "", 0, 1 / (1 + np.exp(-5 * lead)))
 
     def corrected(
         self, names: Mapping[str, str], ids: np.ndarray, types: np.ndarray, descriptions: np.ndarray

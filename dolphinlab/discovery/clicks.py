@@ -81,18 +81,21 @@ def train_starts(times: np.ndarray) -> np.ndarray:
     return intervals > np.clip(4 * usual, MAX_INTERVAL_FRAMES / 2, 2 * MAX_INTERVAL_FRAMES)
 
 
-def pulsates(samples: np.ndarray, rate_hz: float, scales: Scales) -> bool:
-    """Whether a sound is made of regular pulses, at a pace too quick to show in the spectrogram's frames."""
+def pulse_rate_hz(samples: np.ndarray, rate_hz: float, scales: Scales) -> float:
+    """The pace of regular pulses that come too quickly for the spectrogram's frames, or 0 if there are none."""
     size = scipy.fft.next_fast_len(len(samples), real=True)
     low, high = (round(hz * size / rate_hz) for hz in (scales.low_hz, scales.high_hz))
     band = scipy.fft.rfft(samples - samples.mean(), size)[low:high]
     whitened = band / (uniform_filter1d(np.abs(band), max(1, len(band) // 8)) + 1e-30)
+    if len(band) < 32:
+        return 0.0
     envelope = np.abs(scipy.fft.ifft(whitened, scipy.fft.next_fast_len(len(band))))
     # Pulses put a line into the spectrum of the envelope. Averaging short pieces lets their rate drift.
-    piece = min(len(envelope), round(10 * scales.window_s * len(envelope) * rate_hz / size))
+    envelope_hz = len(envelope) * rate_hz / size
+    piece = min(len(envelope), round(10 * scales.window_s * envelope_hz))
     pieces = (envelope - envelope.mean())[: len(envelope) // piece * piece].reshape(-1, piece)
     spectra = np.abs(scipy.fft.rfft(pieces * np.hanning(piece))[:, 5:45]) ** 2
-    return (
-        spectra.size > 0
-        and np.median(spectra.max(axis=1) / (np.median(spectra, axis=1) + 1e-30)) > _PULSE_LINE
-    )
+    peaks = spectra.max(axis=1, keepdims=True)
+    if np.median(peaks[:, 0] / (np.median(spectra, axis=1) + 1e-30)) <= _PULSE_LINE:
+        return 0.0
+    return float(np.median(5 + (spectra > 0.35 * peaks).argmax(axis=1))) * envelope_hz / piece

@@ -13,7 +13,7 @@ from dolphinlab.discovery.hmm import STATES, LeftRight, density_weights, moments
 
 NOISE = -1
 MAX_PATTERNS = 80
-_ENOUGH_GAIN = 0.001  # of all that the patterns have gained so far
+_ENOUGH_GAIN = 0.0002  # of all that the patterns have gained so far
 _NEVER = np.float32(-1e30)
 
 

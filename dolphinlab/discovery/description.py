@@ -14,7 +14,7 @@ from dolphinlab.discovery.spectrogram import decibels
 
 STEPS = 24  # every call is stretched to this many
 # Each cue has a fixed scale, so a distance means the same in every study.
-WEIGHTS = {"shape": 1.0, "pitch": 0.22, "place": 0.3, "lines": 0.1, "length": 0.2}
+WEIGHTS = {"shape": 1.0, "texture": 0.8, "pitch": 0.28, "place": 0.4, "lines": 0.27, "length": 0.25}
 _LINE_DB = 3.0  # contrast below this is noise
 
 
@@ -81,6 +81,7 @@ def _norms(rows: np.ndarray) -> np.ndarray:
 def cues(call: Outline, codebook: np.ndarray, scales: Scales) -> dict[str, np.ndarray]:
     """Each cue as [step, dimension]."""
     shape = stretch(patch_features(call.image, codebook))
+    shape /= _norms(shape)
     combs, pooling = _combs(scales)
     power = np.vecdot(call.lines, call.lines)[:, None]
     fit = np.maximum(call.lines @ combs, 0) ** 2 / (power + 0.1 * power.mean() + 1e-6)
@@ -88,7 +89,9 @@ def cues(call: Outline, codebook: np.ndarray, scales: Scales) -> dict[str, np.nd
     place, level = stretch(call.lines**2) @ bands, stretch(call.level**2) @ bands
     lines = stretch(call.lines) @ _bands(len(scales.bins), 64, 0.6)
     return {
-        "shape": shape / _norms(shape),
+        "shape": shape,
+        # Warping forgets how long each shape lasts; the mean over the call remembers.
+        "texture": np.broadcast_to(shape.mean(axis=0), shape.shape),
         "pitch": np.sqrt(stretch(fit) @ pooling),
         # Against the whole level, so that a noisy call, whose colour varies with effort, says little here.
         "place": place / (np.maximum(_norms(place), _norms(level)) + 1),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import grey_opening, maximum_filter1d, uniform_filter1d
+from scipy.ndimage import grey_opening, maximum_filter1d
 
 from dolphinlab.discovery import tracer
 from dolphinlab.discovery.scales import Scales
@@ -13,11 +13,13 @@ from dolphinlab.discovery.spectrogram import decibels
 LOUD_DB = 6.0  # a frame this far above the background may be part of a call
 SURE_DB = 7.5  # without a tone, a call must stay this loud for min_call_s
 TAIL_DB = 30.0  # this far below a sound nearby, a frame is only its reverberation
-_SMEAR_DB = 18.0  # a sound this loud leaks into the ridges of the silence beside it
+_SMEAR_DB = 15.0  # a sound this loud leaks into the ridges of the silence beside it
+_BESIDE_DB = 9.0  # so there, only this level counts
 _SURE_TONE = 45.0  # log odds that a tone must gather
 _SURE_FLAT_TONE = 200.0  # machines whine on one pitch, so a tone that does not move needs more
-_CLEAR_TONE_DB = 8.0  # loud noise never holds a ridge this high
-_LASTING = 0.3  # the correlation between a call's successive spectra
+_CLEAR_TONE_DB = 5.0  # loud noise never holds a ridge this high
+_LASTING = 0.33  # the correlation between a call's successive spectra
+_CHUNK = 256
 _FAINT_DB = 7.0  # a tone that sinks below this has faded, and may come back
 _FADE_GAPS = 2.5  # within this many gap_s
 
@@ -36,14 +38,18 @@ class Evidence:
 
 def weigh(ratio: np.ndarray) -> Evidence:
     """Gather the evidence from a spectrogram that is divided by its background."""
-    cells_db = decibels(ratio)
-    ridge_db = tracer.ridges(tracer.contrast(cells_db))
+    ridge_db, broad_db = np.empty_like(ratio), np.empty(len(ratio), np.float32)
+    for start in range(0, len(ratio), _CHUNK):  # chunks stay in cache
+        lead, part = min(start, tracer.REACH), slice(start, start + _CHUNK)
+        cells_db = decibels(ratio[start - lead : part.stop + tracer.REACH])
+        ridge_db[part] = tracer.ridges(tracer.contrast(cells_db))[lead : lead + _CHUNK]
+        broad_db[part] = cells_db[lead : lead + _CHUNK].mean(axis=1) + tracer.LOG_BIAS_DB
     path = tracer.trace(ridge_db)
     tone_db = np.where(path >= 0, ridge_db[np.arange(len(path)), path], 0)
     bins = np.arange(ratio.shape[1]) / ratio.shape[1]
     quarters = np.array([(low <= bins) & (bins < low + 1 / 4) for low in np.arange(7) / 8], np.float32)
     level_db = decibels((quarters / quarters.sum(axis=1, keepdims=True) @ ratio.T).max(axis=0))
-    return Evidence(ratio, ridge_db, level_db, cells_db.mean(axis=1) + tracer.LOG_BIAS_DB, path, tone_db)
+    return Evidence(ratio, ridge_db, level_db, broad_db, path, tone_db)
 
 
 def runs(mask: np.ndarray) -> np.ndarray:
@@ -63,15 +69,22 @@ def _sums(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
     return total[spans[:, 1]] - total[spans[:, 0]]
 
 
-def _cut(span: np.ndarray, strength: np.ndarray, scales: Scales) -> list[np.ndarray]:
+def _cut(start: int, stop: int, strength: np.ndarray, scales: Scales, first: int) -> list[tuple[int, int]]:
     """Cut a chorus that outlasts any call at its weakest frames, each judged by its surroundings alone."""
     longest, shortest = scales.frames(scales.max_call_s), scales.frames(scales.min_call_s)
-    if span[1] - span[0] <= longest:
-        return [span]
-    weakness = -uniform_filter1d(strength[span[0] : span[1]].astype(float), max(1, shortest))
+    if stop - start <= longest:
+        return [(start, stop)]
+    weakness = -np.convolve(strength[start:stop], np.ones(max(1, shortest)), "same").round(2)
     weakest = weakness == maximum_filter1d(weakness, longest // 2 + 1)
-    edges = np.r_[span[0], span[0] + runs(weakest)[:, 0], span[1]]
-    return [np.array(piece) for piece in pairwise(edges) if piece[1] - piece[0] <= 2 * longest]
+    edges = [start, *(start + runs(weakest)[:, 0]), stop]
+    # What is still too long is cut by the recording's clock, so that no cut depends on the block.
+    clock = [
+        t
+        for a, b in pairwise(edges)
+        if b - a > longest
+        for t in range(a + -(a + first) % longest, b, longest)
+    ]
+    return list(pairwise(sorted({*edges, *clock})))
 
 
 def _whistled(evidence: Evidence, spans: np.ndarray) -> np.ndarray:
@@ -87,16 +100,31 @@ def _whistled(evidence: Evidence, spans: np.ndarray) -> np.ndarray:
 def _faded(evidence: Evidence, spans: np.ndarray, frames: int) -> np.ndarray:
     """For each gap, whether a tone sinks into it or rises out of it, where a call would break off."""
     starts, stops = spans.T
-    heads = np.column_stack([starts, np.minimum(starts + frames, stops)])
-    tails = np.column_stack([np.maximum(stops - frames, starts), stops])
+    # The outermost frames of any ridge are weak, so they are passed over.
+    inner = np.minimum(
+        [tracer.REACH + 1, tracer.REACH + 1 + frames // 3 + 1], (stops - starts)[:, None] - [1, 0]
+    )
+    heads, tails = starts[:, None] + inner, stops[:, None] - inner[:, ::-1]
     whole, head, tail = (_sums(evidence.tone_db, s) / (s[:, 1] - s[:, 0]) for s in (spans, heads, tails))
-    faint = np.minimum(_FAINT_DB, whole - 2)
-    return (tail < faint)[:-1] | (head < faint)[1:]
+    weakest, drop = np.minimum(tail[:-1], head[1:]), np.maximum((whole - tail)[:-1], (whole - head)[1:])
+    # A quicker fade also counts if the tone comes back just where it was heading.
+    before, after = evidence.path[tails[:-1] - [0, 1]], evidence.path[heads[1:] - [0, 1]]
+    away = heads[1:, 0] - tails[:-1, 1] + 1
+    slopes = [
+        np.diff(bins)[:, 0] / np.maximum(np.diff(at)[:, 0] - 1, 1)
+        for bins, at in ((before, tails[:-1]), (after, heads[1:]))
+    ]
+    on_course = np.abs(before[:, 1] + np.array(slopes) * away - after[:, 0]).max(axis=0) < 3 + 0.25 * away
+    return (drop > 2) & ((weakest < _FAINT_DB) | on_course)
 
 
 def rustles(evidence: Evidence, span: slice, scales: Scales) -> bool:
     """Whether a sound is broad and has no lasting spectrum, like a splash or a wing beat."""
-    if evidence.tone_db[span].mean() > _CLEAR_TONE_DB or evidence.broad_db[span].mean() < 1:
+    tones_db = evidence.tone_db[span][evidence.path[span] >= 0]
+    # The more that frames overlap, the less a line through them averages noise away.
+    clear_db = _CLEAR_TONE_DB * max(1, scales.window_s / scales.hop_s / 2) ** 0.75
+    whistled = 2 * len(tones_db) > span.stop - span.start and tones_db.mean() > clear_db
+    if whistled or evidence.broad_db[span].mean() < 1:
         return False
     shape = decibels(np.maximum(evidence.ratio[span], 1))
     shape -= shape.mean(axis=1, keepdims=True)
@@ -105,12 +133,12 @@ def rustles(evidence: Evidence, span: slice, scales: Scales) -> bool:
     return np.median(np.vecdot(shape[apart:], shape[:-apart])) < _LASTING
 
 
-def find_spans(evidence: Evidence, scales: Scales) -> np.ndarray:
-    """The start and stop frames of each tone and each sustained, loud sound."""
+def find_spans(evidence: Evidence, scales: Scales, first: int = 0) -> np.ndarray:
+    """The start and stop frames of each tone and each sustained, loud sound, counted from frame `first`."""
     shortest, gap = max(2, scales.frames(scales.min_call_s)), scales.frames(scales.gap_s)
     sustained_db = grey_opening(evidence.level_db, max(3, shortest // 2))  # without clicks and snaps
     smeared = maximum_filter1d(sustained_db, 4 * tracer.REACH + 1) > _SMEAR_DB
-    sounding = (sustained_db > LOUD_DB) | ((evidence.path >= 0) & ~smeared)
+    sounding = np.where(smeared, sustained_db > _BESIDE_DB, (sustained_db > LOUD_DB) | (evidence.path >= 0))
     spans = runs(sounding & (evidence.level_db > maximum_filter1d(sustained_db, 2 * shortest + 1) - TAIL_DB))
     spans = join(spans, spans[1:, 0] - spans[:-1, 1] <= gap)
 
@@ -119,14 +147,16 @@ def find_spans(evidence: Evidence, scales: Scales) -> np.ndarray:
     spans = join(spans, fades & (spans[1:, 0] - spans[:-1, 1] <= _FADE_GAPS * gap))
 
     strength = evidence.tone_db + np.maximum(sustained_db, 0)
-    spans = np.array([piece for span in spans for piece in _cut(span, strength, scales)], int).reshape(-1, 2)
+    spans = np.array([piece for a, b in spans for piece in _cut(a, b, strength, scales, first)], int).reshape(
+        -1, 2
+    )
     whistled = _whistled(evidence, spans) & (_sums(sounding & (evidence.path >= 0), spans) >= shortest)
     return spans[whistled | (_sums(sustained_db > SURE_DB, spans) >= shortest)]
 
 
 def main_span(evidence: Evidence, scales: Scales) -> slice:
     """The frames of a clip that hold its call: those with all but the faint ends of its ridges."""
-    weight = np.maximum(evidence.ridge_db - _FAINT_DB, 0).sum(axis=1) + np.maximum(
+    weight = np.maximum(evidence.ridge_db - 2 * tracer.TONE_DB, 0).sum(axis=1) + np.maximum(
         evidence.broad_db - LOUD_DB, 0
     )
     total = np.cumsum(weight + 1e-6, dtype=float)

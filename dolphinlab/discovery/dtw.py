@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
+from dolphinlab.discovery.product import COLUMNS, ROWS, multiply, panels
 from dolphinlab.threads import in_threads
 
 LANES = 32  # pairs that are warped side by side
 _FAR = np.float32(1e30)  # fastmath allows no infinity
-_ROWS = 48  # query frames per matrix product, so that the costs stay in cache
+_ROWS = 4 * ROWS  # query frames per matrix product, so that the costs stay in cache
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -23,8 +24,9 @@ def _advance(above: np.ndarray, here: np.ndarray, cost: np.ndarray) -> None:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _warp(queries: np.ndarray, edges: np.ndarray, batch: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Least total cost from each query to each lane of a batch of [dimension, frame * LANES + lane]."""
-    width = batch.shape[1]
+    """Least total cost from each query to each lane of a batch, whose columns go by frame, then lane."""
+    width, size = len(batch) * COLUMNS, queries.shape[1]
+    flat, offsets, starts = queries.reshape(-1), np.arange(size), np.empty(_ROWS, np.int64)
     out = np.empty((len(edges) - 1, len(lengths)), np.float32)
     costs = np.empty((_ROWS, width), np.float32)
     above, here = np.empty(width + LANES, np.float32), np.empty(width + LANES, np.float32)
@@ -33,8 +35,9 @@ def _warp(queries: np.ndarray, edges: np.ndarray, batch: np.ndarray, lengths: np
         above[:LANES] = 0
         for row in range(edges[q], edges[q + 1]):
             if row % _ROWS == 0:
-                count = min(_ROWS, edges[-1] - row)
-                np.dot(queries[row : row + count], batch, costs[:count])
+                for i in range(_ROWS):
+                    starts[i] = min(row + i, edges[-1] - 1) * size
+                multiply(flat, starts, offsets, batch, costs)
             _advance(above, here, costs[row % _ROWS])
             above, here = here, above
         for lane in range(len(lengths)):
@@ -62,12 +65,12 @@ class References:
             frames[: len(sequence), lane] = sequence - self.centre
         flat = frames.reshape(-1, len(self.centre))
         batch = np.vstack([-2 * flat.T, np.ones(len(flat), np.float32), np.vecdot(flat, flat)])
-        return np.ascontiguousarray(batch), np.array([len(sequence) for sequence in sequences])
+        return panels(batch), np.array([len(sequence) for sequence in sequences])
 
     def _queries(self, sequences: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         flat = (np.concatenate(list(sequences)) - self.centre).astype(np.float32, copy=False)
         queries = np.column_stack([flat, np.vecdot(flat, flat), np.ones(len(flat), np.float32)])
-        return queries, np.r_[0, np.cumsum([len(sequence) for sequence in sequences])]
+        return np.ascontiguousarray(queries), np.r_[0, np.cumsum([len(sequence) for sequence in sequences])]
 
     def distances(self, sequences: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """From each of these sequences (rows) to each reference (columns)."""

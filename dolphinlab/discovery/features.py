@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter
 
 from dolphinlab.discovery.kmeans import kmeans
+from dolphinlab.discovery.product import COLUMNS, ROWS, multiply, panels
 from dolphinlab.discovery.spectrogram import decibels
 from dolphinlab.threads import in_threads
 
@@ -13,7 +14,7 @@ SIDE = 9  # of a patch, in frames and in bins
 HALF = SIDE // 2
 FLOOR_DB = 6.0
 SOFTNESS_DB = 1.0  # added to a patch's spread, so that a speck is not blown up to full contrast
-_CHUNK = 16  # frames that share one list of busy bins
+_PART = 1024  # frames per thread
 
 
 def smoothed(ratio: np.ndarray) -> np.ndarray:
@@ -73,74 +74,56 @@ def influence_maps(image: np.ndarray, codebook: np.ndarray) -> np.ndarray:
     return np.maximum(distances.mean(axis=2, keepdims=True) - distances, 0)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _pool(dots: np.ndarray, gain: np.ndarray, power: np.ndarray, norms: np.ndarray, out: np.ndarray) -> None:
-    codes, count = dots.shape
-    mean = np.zeros(count, np.float32)
-    for k in range(codes):
-        row, norm = dots[k], norms[k]
-        for i in range(count):
-            row[i] = np.sqrt(abs(power[i] + norm - gain[i] * row[i]))
-            mean[i] += row[i]
-    share = np.float32(1 / codes)
-    bits = dots.view(np.int32)
-    for k in range(codes):
-        row, row_bits = dots[k], bits[k]
-        for i in range(count):
-            row[i] = mean[i] * share - row[i]
-        # Positive floats order as their bits do, and a maximum of integers runs on whole vectors.
-        best = np.int32(0)
-        for i in range(count):
-            best = max(best, row_bits[i])
-        out[k] = np.int32(best).view(np.float32)
+@njit(cache=True, nogil=True, fastmath=True)
+def _scatter(rows: np.ndarray, sums: np.ndarray, squares: np.ndarray, out: np.ndarray) -> None:
+    """The summed squared deviation of the patch at each bin of these SIDE rows."""
+    for f in range(len(sums)):
+        sums[f] = squares[f] = 0
+    for r in range(SIDE):
+        for f in range(len(sums)):
+            sums[f] += rows[r, f]
+            squares[f] += rows[r, f] * rows[r, f]
+    for f in range(len(out)):
+        total = square = np.float32(0)
+        for shift in range(SIDE):
+            total += sums[f + shift]
+            square += squares[f + shift]
+        out[f] = max(square - total * total * np.float32(1 / SIDE**2), np.float32(0))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _features(padded: np.ndarray, codes: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    frames, bins = len(padded) - 2 * HALF, padded.shape[1] - 2 * HALF
-    out = np.empty((frames, len(codes)), np.float32)
-    busy = np.empty(bins + 8, np.uint64)
-    for first in range(0, frames, _CHUNK):
-        rows = padded[first : first + _CHUNK + 2 * HALF]
-        used = np.zeros(rows.shape[1], np.float32)
-        for r in range(len(rows)):
-            for f in range(len(used)):
-                used[f] += abs(rows[r, f])
-        # Empty patches are all alike, so one stands for the rest. Repeats fill the last vector.
-        count, empty_seen = 0, False
-        for f in range(bins):
-            empty = used[f : f + SIDE].sum() == 0
-            if not (empty and empty_seen):
-                busy[count] = f
-                count += 1
-            empty_seen |= empty
-        while count % 8:
-            busy[count] = busy[0]
-            count += 1
-        # Each row is laid out at nine shifts, so that a frame's patches are 81 consecutive rows.
-        shifted = np.empty((len(rows) * SIDE, count), np.float32)
-        sums, squares = np.zeros((len(rows), count), np.float32), np.zeros((len(rows), count), np.float32)
-        for r in range(len(rows)):
-            for shift in range(SIDE):
-                source, target = rows[r, shift:], shifted[r * SIDE + shift]
-                for i in range(count):
-                    target[i] = source[busy[i]]
-                for i in range(count):
-                    sums[r, i] += target[i]
-                    squares[r, i] += target[i] * target[i]
-        dots = np.empty((len(codes), count), np.float32)
-        gain, power = np.empty(count, np.float32), np.empty(count, np.float32)
-        for t in range(len(rows) - 2 * HALF):
-            for i in range(count):
-                total, square = np.float32(0), np.float32(0)
-                for r in range(SIDE):
-                    total += sums[t + r, i]
-                    square += squares[t + r, i]
-                scatter = max(square - total * total * np.float32(1 / SIDE**2), np.float32(0))
-                spread = scatter * np.float32(1 / SIDE**2) + np.float32(SOFTNESS_DB**2)
-                gain[i], power[i] = np.float32(2) / np.sqrt(spread), scatter / spread
-            np.dot(codes, shifted[t * SIDE : (t + SIDE) * SIDE], dots)
-            _pool(dots, gain, power, norms, out[first + t])
+def _features(padded: np.ndarray, codes: np.ndarray, norms: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    frames, width, size = len(padded) - 2 * HALF, padded.shape[1], len(norms)
+    flat, out = padded.reshape(-1), np.zeros((frames, size), np.float32)
+    offsets, starts = np.empty(SIDE * SIDE, np.int64), np.zeros(width + ROWS, np.int64)
+    for i in range(SIDE * SIDE):
+        offsets[i] = i // SIDE * width + i % SIDE
+    sums, squares = np.empty(width, np.float32), np.empty(width, np.float32)
+    scatters, means = np.empty(width - 2 * HALF, np.float32), np.empty(width, np.float32)
+    powers, gains = np.empty(width, np.float32), np.empty(width, np.float32)
+    dots = np.empty((width + ROWS, size), np.float32)
+    for t in range(frames):
+        _scatter(padded[t : t + SIDE], sums, squares, scatters)
+        count, flat_seen = 0, False
+        for f in range(len(scatters)):  # flat patches are all alike, so one stands for the rest
+            starts[count] = t * width + f
+            count += scatters[f] > 0 or not flat_seen
+            flat_seen |= scatters[f] == 0
+        starts[count] = 0
+        multiply(flat, starts[: -(-count // ROWS) * ROWS], offsets, codes, dots)
+        for f in range(len(scatters)):
+            scale = np.float32(1) / (scatters[f] * np.float32(1 / SIDE**2) + np.float32(SOFTNESS_DB**2))
+            powers[f], gains[f] = scatters[f] * scale, np.float32(2) * np.sqrt(scale)
+        for i in range(count):
+            power, gain, mean = powers[starts[i] - t * width], gains[starts[i] - t * width], np.float32(0)
+            for k in range(size):
+                dots[i, k] = np.sqrt(abs(power + norms[k] - gain * dots[i, k]))
+                mean += dots[i, k] * shares[k]
+            means[i] = mean
+        for i in range(count):
+            mean = means[i]
+            for k in range(size):
+                out[t, k] = abs(max(out[t, k], mean - dots[i, k]))  # abs avoids a slow masked store
     return out
 
 
@@ -148,10 +131,11 @@ def patch_features(image: np.ndarray, codebook: np.ndarray) -> np.ndarray:
     """Each code's greatest influence in each frame, as [frame, code]: equations 3 and 4, then max pooling."""
     padded = np.zeros((len(image) + 2 * HALF, image.shape[1] + 2 * HALF), np.float32)
     padded[HALF:-HALF, HALF:-HALF] = image
-    codes = codebook.reshape(len(codebook), -1).astype(np.float32)
+    codes = codebook.reshape(len(codebook), -1)
     # Against centred codes a patch's mean drops out, so patches need no centring of their own.
-    centred, norms = codes - codes.mean(axis=1, keepdims=True), (codes**2).sum(axis=1)
-    parts = [padded[i : i + 1024 + 2 * HALF] for i in range(0, max(1, len(image)), 1024)]
-    if len(parts) == 1:
-        return _features(padded, centred, norms)
-    return np.concatenate(list(in_threads(lambda part: _features(part, centred, norms), parts)))
+    centred = panels((codes - codes.mean(axis=1, keepdims=True)).T)
+    norms, shares = np.zeros((2, len(centred) * COLUMNS), np.float32)
+    norms[: len(codes)], shares[: len(codes)] = np.vecdot(codes, codes), 1 / len(codes)
+    parts = [padded[i : i + _PART + 2 * HALF] for i in range(0, max(1, len(image)), _PART)]
+    features = in_threads(lambda part: _features(part, centred, norms, shares)[:, : len(codes)], parts)
+    return np.concatenate(list(features))

@@ -114,6 +114,6 @@ def baum_welch(clusters: list[np.ndarray], floor: np.ndarray, iterations: int = 
     No variance falls below `floor`, which has one value per dimension.
     """
     fits = in_threads(
-        lambda windows: _train(moments(windows.astype(float)), floor.astype(float), iterations), clusters
+        lambda windows: _train(moments(windows.astype(float, "C")), floor.astype(float), iterations), clusters
     )
     return LeftRight(*map(np.array, zip(*fits)))

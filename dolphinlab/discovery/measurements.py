@@ -1,9 +1,13 @@
 """What papers report about one call: its kind, frequencies, signal-to-noise ratio and contour."""
 
+from itertools import pairwise
+
 import numpy as np
 from numba import njit
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from dolphinlab.discovery import tracer
+from dolphinlab.discovery.detection import runs
 from dolphinlab.discovery.scales import Scales
 
 KINDS = ("tonal", "pulsed", "clicks")
@@ -26,32 +30,39 @@ CALL = np.dtype(
 _TONAL_SHARE = 0.4  # of the power that stands out, the share that a whistle holds in its first harmonics
 _STANDS_OUT = 6.0  # times the background
 _CROWDED = 0.25  # where this share of the bins stands out, one broad call holds many ridges
-_SECOND_TONE = 80.0  # log odds that an overlapping whistle must gather
+_HEARD = 2.5  # times the background, along a trace
+_LINE_DB, _STACK_LINES = 9.0, 3  # this many more ridges this high make a call a stack of lines
+_SECOND_TONE = 150.0  # log odds that an overlapping whistle must gather
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _along(ratio: np.ndarray, path: np.ndarray, first_bin: int) -> np.ndarray:
-    """Per frame: the bin of the tone, finer than one; its power over background; its share of the power."""
-    out = np.zeros((3, len(path)), np.float32)
+def _along(ratio: np.ndarray, ridge_db: np.ndarray, path: np.ndarray, first_bin: int) -> np.ndarray:
+    """Per frame: the tone's bin, finer than one; its power over background; and whether it is a whistle's.
+
+    A whistle holds its power in its first three harmonics, and has few lines besides.
+    """
+    out, bins = np.zeros((3, len(path)), np.float32), ratio.shape[1]
     for t in range(len(path)):
-        row, total, held = ratio[t], np.float32(0), np.float32(0)
-        for f in range(len(row)):
-            total += max(row[f] - np.float32(_STANDS_OUT), np.float32(0))
-        if path[t] >= 0:
-            weights, moment, cells = 1e-9, 1e-9 * path[t], 0
-            for f in range(max(0, path[t] - 2), min(len(row), path[t] + 3)):
-                weights += row[f] * row[f]
-                moment += row[f] * row[f] * f
-                out[1, t] += row[f]
-                cells += 1
-            out[0, t], out[1, t] = moment / weights, out[1, t] / cells
-            for harmonic in range(1, 4):
-                centre = harmonic * (path[t] + first_bin) - first_bin
-                width = min(2 + 2 * harmonic, (path[t] + first_bin) // 2)
-                for f in range(max(0, centre - width), min(len(row), centre + width + 1)):
-                    held += max(row[f] - np.float32(_STANDS_OUT), np.float32(0))
-            held += np.float32(_STANDS_OUT)  # a tone too faint to stand out is still a tone
-        out[2, t] = held / (total + np.float32(_STANDS_OUT))
+        if path[t] < 0:
+            continue
+        row, pitch = ratio[t], path[t] + first_bin
+        weights, moment, cells = 1e-9, 1e-9 * path[t], 0
+        for f in range(max(0, path[t] - 2), min(bins, path[t] + 3)):
+            weights += row[f] * row[f]
+            moment += row[f] * row[f] * f
+            out[1, t] += row[f]
+            cells += 1
+        held, total, lines = _STANDS_OUT, _STANDS_OUT, 0  # a tone too faint to stand out is still a tone
+        for f in range(bins):
+            if row[f] > _STANDS_OUT:
+                harmonic = min(3, max(1, round((f + first_bin) / pitch)))
+                total += row[f] - _STANDS_OUT
+                if abs(f + first_bin - harmonic * pitch) <= min(2 + 3 * harmonic, pitch // 3):
+                    held += row[f] - _STANDS_OUT
+                elif ridge_db[t, f] > _LINE_DB and 1 < f < bins - 2:
+                    lines += row[f] > max(row[f - 2], row[f - 1], row[f + 1], row[f + 2])
+        out[0, t], out[1, t] = moment / weights, out[1, t] / cells
+        out[2, t] = held > _TONAL_SHARE * total and lines < _STACK_LINES
     return out
 
 
@@ -86,26 +97,49 @@ def _second_whistle(ratio: np.ndarray, ridge_db: np.ndarray, path: np.ndarray, s
     return len(both) >= scales.frames(scales.min_call_s) and odds > _SECOND_TONE
 
 
+def fundamental(ridge_db: np.ndarray, scales: Scales) -> np.ndarray:
+    """The trace of a call's lowest tone, without the scraps of noise that lie beside it."""
+    path = tracer.trace(tracer.without_overtones(ridge_db, scales.bins.start))
+    pieces = runs(path >= 0)
+    odds = [(ridge_db[np.arange(a, b), path[a:b]] - tracer.TONE_DB).sum() for a, b in pieces]
+    for (start, stop), own in zip(pieces, odds):
+        if own < min(_SECOND_TONE, 0.1 * max(odds)):
+            path[start:stop] = -1
+    return path
+
+
+def handovers(path: np.ndarray, scales: Scales) -> list[int]:
+    """The frames at which a trace leaps from one whistle to another, as no one voice could."""
+    pieces = [(a, b) for a, b in runs(path >= 0) if b - a >= scales.frames(scales.min_call_s)]
+    frames = []
+    for (_, stop), (start, _) in pairwise(pieces):
+        low, high = sorted(path[[stop - 1, start]] + scales.bins.start)
+        if high - low > 10 + 3 * (start - stop) and abs(high - 2 * low) > 0.1 * high:
+            frames.append((stop + start) // 2)
+    return frames
+
+
 def measure(
     ratio: np.ndarray, ridge_db: np.ndarray, noise: np.ndarray, scales: Scales
 ) -> tuple[np.ndarray, np.ndarray]:
     """One call's record (see CALL) and its contour in hertz, which is NaN where no tone was traced."""
-    call, first_bin = np.zeros((), CALL), scales.bins.start
-    path = tracer.trace(tracer.without_overtones(ridge_db, first_bin))
-    bins, tone, share = _along(ratio, path, first_bin)
-    traced = path >= 0
-    contour_hz = np.where(traced, (bins + first_bin) / np.float32(scales.window_s), np.nan)
+    call, path = np.zeros((), CALL), fundamental(ridge_db, scales)
+    bins, tone, whistle = _along(ratio, ridge_db, path, scales.bins.start)
+    contour_hz = np.full(len(path), np.nan, np.float32)
     call["click_rate_hz"] = np.nan
-    if 2 * np.count_nonzero(share[traced] > _TONAL_SHARE) > max(traced.sum(), len(path) / 2):
+    if 2 * whistle.sum() > max(np.count_nonzero(path >= 0), len(path) / 2):
         call["kind"], call["overlap"] = TONAL, _second_whistle(ratio, ridge_db, path, scales)
-        call["low_hz"], call["high_hz"] = np.nanmin(contour_hz), np.nanmax(contour_hz)
-        energy = np.bincount(path[traced], tone[traced] - 1, len(noise)) * noise
-        call["peak_hz"] = np.clip(
-            (energy.argmax() + first_bin) / scales.window_s, call["low_hz"], call["high_hz"]
-        )
-        call["snr_db"] = _snr_db(tone[traced].mean())
+        # A ridge outlasts its tone by a few frames, in which the trace follows noise.
+        heard = (path >= 0) & (tone >= min(_HEARD, np.median(tone[path >= 0])))
+        contour_hz[heard] = (
+            median_filter(bins[heard], 3, mode="nearest") + scales.bins.start
+        ) / scales.window_s
+        power = uniform_filter1d(np.where(heard, tone * noise[path], 0), 5)
+        call["low_hz"], call["high_hz"] = contour_hz[heard].min(), contour_hz[heard].max()
+        call["peak_hz"] = contour_hz[heard][power[heard].argmax()]
+        call["snr_db"] = _snr_db(tone[path >= 0].mean())
     else:
-        call["kind"], contour_hz[:] = PULSED, np.nan
+        call["kind"] = PULSED
         describe_band(call, ratio.mean(axis=0) - 1, noise, scales)
     steps = ((np.arange(SKETCH - 4) + 0.5) * len(path) / (SKETCH - 4)).astype(int)
     outline = np.where(np.isnan(contour_hz[steps]), call["peak_hz"], contour_hz[steps])

@@ -95,7 +95,9 @@ def transcribe(recording: Recording, repertoire: Repertoire, *, progress: Progre
     scales, calls, spans = repertoire.scales, recording.survey.calls, recording.spans()
     accepted, clicks = np.ones(len(calls), bool), calls["kind"] == CLICKS
     descriptions = np.zeros((len(calls), STEPS, repertoire.axes.shape[1]), np.float16)
-    types, confidence = np.where(clicks, repertoire.click_type, "").astype(object), clicks.astype(np.float32)
+    types = np.where(clicks, repertoire.click_type, "").astype(object)
+    counts = np.nan_to_num(calls["click_rate_hz"]) * np.ptp(spans, axis=1) * scales.hop_s
+    confidence = 1 - np.exp(-counts / 10)  # the longer a pace is kept, the less can it be chance
 
     def work(batch: np.ndarray) -> np.ndarray:
         patterns, (first, last) = [], np.searchsorted(spans[:, 0], [batch[0, 0], batch[-1, 1]])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.fft
 from numba import njit
+from scipy.ndimage import median_filter
 
 from dolphinlab.discovery.scales import MIN_BINS, Scales
 from dolphinlab.errors import InputError
@@ -146,6 +147,8 @@ def background(power: Spectrogram) -> np.ndarray:
             quantiles[tile] = ordered[:, int(_QUANTILE * count)] / _QUANTILE_OF_NOISE
     ahead, last = np.arange(tiles), len(quantiles) - 1
     noise = np.maximum(quantiles[ahead.clip(0, last)], quantiles[(ahead - span + 1).clip(0, last)])
+    # A machine's whine wavers more than noise does, so a narrow line counts for more than its quantile.
+    noise *= (noise / (1.5 * median_filter(noise, (1, 9), mode="nearest") + _TINY)).clip(1, 3)
     # Above a codec's or a recorder's cut-off the noise is next to nothing, and any trace would look loud.
     typical = np.median(noise[:, : max(1, noise.any(axis=0).sum())], axis=1, keepdims=True)
     return np.maximum(noise, _DEAD_BAND * typical + _TINY)

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 from scipy.ndimage import grey_opening, median_filter
 
 from dolphinlab.discovery import clicks, detection
-from dolphinlab.discovery.measurements import CALL, CLICKS, describe_band, measure
+from dolphinlab.discovery.measurements import CALL, CLICKS, describe_band, fundamental, handovers, measure
 from dolphinlab.discovery.scales import Scales
 from dolphinlab.discovery.spectrogram import (
     TILE_FRAMES,
     Sound,
+    Spectrogram,
     background,
     background_tiles,
     frame_count,
@@ -22,7 +23,7 @@ from dolphinlab.discovery.spectrogram import (
 from dolphinlab.errors import InputError
 from dolphinlab.threads import in_threads
 
-BLOCK_CELLS = 8_000_000  # of the spectrogram in one block; memory follows this, and not the recording
+BLOCK_CELLS = 6_000_000  # of the spectrogram in one block; memory follows this, and not the recording
 MAX_CLIP_FRAMES = 20_000
 Progress = Callable[[Iterable, str, int], Iterable]
 
@@ -49,6 +50,11 @@ class _Clicks:
     ratio_sum: np.ndarray
 
 
+def _pulse_rate_hz(sound: Sound, start: float, stop: float, scales: Scales) -> float:
+    blocks = sound.blocks(*(int(frame * scales.hop_s * sound.rate_hz) for frame in (start, stop)))
+    return clicks.pulse_rate_hz(np.concatenate([np.zeros(1, np.float32), *blocks]), sound.rate_hz, scales)
+
+
 def _click_trains(evidence: detection.Evidence, core: range, first: int) -> list[_Clicks]:
     times = clicks.find_clicks(evidence.broad_db)
     # The attacks of a run of loud calls are regular too, but they are no clicks.
@@ -69,7 +75,7 @@ def _click_trains(evidence: detection.Evidence, core: range, first: int) -> list
     ]
 
 
-def _train_calls(parts: Iterable[_Clicks], noise: np.ndarray, scales: Scales) -> np.ndarray:
+def _train_calls(sound: Sound, parts: Iterable[_Clicks], noise: np.ndarray, scales: Scales) -> np.ndarray:
     trains: list[_Clicks] = []
     for part in parts:
         if part.begins or not trains:
@@ -83,16 +89,41 @@ def _train_calls(parts: Iterable[_Clicks], noise: np.ndarray, scales: Scales) ->
     for call, train in zip(calls, trains):
         call["start"], call["stop"], call["kind"] = round(train.first), round(train.last) + 1, CLICKS
         call["click_rate_hz"] = (train.count - 1) / ((train.last - train.first) * scales.hop_s)
+        # A pace faster than the frames' shows in them as a slower one.
+        middle = (train.first + train.last) / 2
+        true_hz = _pulse_rate_hz(sound, max(train.first, middle - 100), min(train.last, middle + 100), scales)
+        if true_hz > 0.5 / scales.hop_s:
+            call["click_rate_hz"] = true_hz
         describe_band(call, train.ratio_sum / train.count - 1, noise[call["start"] // TILE_FRAMES], scales)
         call["sketch"][-1] = 2 * CLICKS
     return calls
 
 
 def _is_call(sound: Sound, evidence: detection.Evidence, span: slice, first: int, scales: Scales) -> bool:
-    if not detection.rustles(evidence, span, scales):
-        return True
-    start, stop = (int((first + frame) * scales.hop_s * sound.rate_hz) for frame in (span.start, span.stop))
-    return clicks.pulsates(np.concatenate(list(sound.blocks(start, stop))), sound.rate_hz, scales)
+    rustle = detection.rustles(evidence, span, scales)
+    return not rustle or _pulse_rate_hz(sound, first + span.start, first + span.stop, scales) > 0
+
+
+def _voices(
+    evidence: detection.Evidence, start: int, stop: int, noise: np.ndarray, scales: Scales
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A span's record and contour; of overlapping whistles, one for each that leads in its turn."""
+
+    def measured(a: int, b: int) -> tuple[np.ndarray, np.ndarray]:
+        call, contour_hz = measure(evidence.ratio[a:b], evidence.ridge_db[a:b], noise, scales)
+        call["start"], call["stop"] = a, b
+        return call, contour_hz
+
+    whole = measured(start, stop)
+    cuts = (
+        handovers(fundamental(evidence.ridge_db[start:stop], scales), scales) if whole[0]["overlap"] else []
+    )
+    voices = (
+        [measured(start + a, start + b) for a, b in pairwise([0, *cuts, stop - start])] if cuts else [whole]
+    )
+    for call, _ in voices:
+        call["overlap"] = whole[0]["overlap"]
+    return voices
 
 
 def _survey_block(sound: Sound, scales: Scales, start: int, stop: int) -> tuple[Survey, list[_Clicks]]:
@@ -101,20 +132,22 @@ def _survey_block(sound: Sound, scales: Scales, start: int, stop: int) -> tuple[
     The margins hold any call that reaches in or out, and all that its background depends on, so a
     block's edges leave no mark on the result.
     """
-    margin = 2 * background_tiles(scales) * TILE_FRAMES
-    power = read_spectrogram(sound, scales, max(0, start - margin), stop + margin)
-    noise, first = background(power), power.start
+    margin = background_tiles(scales) * TILE_FRAMES
+    power = read_spectrogram(sound, scales, max(0, start - 2 * margin), stop + 2 * margin)
+    first = max(0, start - margin)
+    noise = background(power)[(first - power.start) // TILE_FRAMES :]
+    power = Spectrogram(power.values[first - power.start : stop + margin - power.start], scales, first)
     core = range(start - first, stop - first)
     evidence = detection.weigh(power_ratio(power, noise))
     calls, contour_hz = [], np.full(len(power.values), np.nan, np.float32)
-    for a, b in detection.find_spans(evidence, scales):
-        if b > core.start and a < core.stop and _is_call(sound, evidence, span := slice(a, b), first, scales):
-            call, contour_hz[span] = measure(
-                evidence.ratio[span], evidence.ridge_db[span], noise[a // TILE_FRAMES], scales
-            )
-            call["start"], call["stop"] = a + first, b + first
-            if a in core:
-                calls.append(call)
+    for a, b in detection.find_spans(evidence, scales, first):
+        if b > core.start and a < core.stop and _is_call(sound, evidence, slice(a, b), first, scales):
+            for call, contour in _voices(evidence, a, b, noise[a // TILE_FRAMES], scales):
+                contour_hz[call["start"] : call["stop"]] = contour
+                if int(call["start"]) in core:
+                    call["start"] += first
+                    call["stop"] += first
+                    calls.append(call)
     tiles = slice(core.start // TILE_FRAMES, core.stop // TILE_FRAMES)
     part = Survey(np.array(calls, CALL), contour_hz[core.start : core.stop].copy(), noise[tiles])
     return part, _click_trains(evidence, core, first)
@@ -129,7 +162,9 @@ def survey(
     blocks = in_threads(lambda start: _survey_block(sound, scales, start, start + step), starts)
     parts, trains = zip(*progress(blocks, "Listening", len(starts)))
     noise = np.concatenate([part.noise for part in parts])
-    calls = np.concatenate([*(part.calls for part in parts), _train_calls(chain(*trains), noise, scales)])
+    calls = np.concatenate(
+        [*(part.calls for part in parts), _train_calls(sound, chain(*trains), noise, scales)]
+    )
     contour_hz = np.concatenate([part.contour_hz for part in parts])
     return Survey(calls[np.argsort(calls["start"], kind="stable")], contour_hz, noise)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-SLOPES = np.array([0, 0.3, 0.6, 1, 1.5, 2.2, 3.2, 4.5])  # bins per frame, and their negatives
+SLOPES = np.array([0, 0.3, 0.6, 1, 1.5, 2.2, 3.2, 4.5, 7])  # bins per frame, and their negatives
 REACH = 3  # a line spans this many frames to each side
 _OFFSETS = np.round(np.outer([*SLOPES, *-SLOPES[1:]], np.arange(-REACH, REACH + 1))).astype(np.int64)
 _PAD = int(_OFFSETS.max())
@@ -11,11 +11,11 @@ _NEIGHBOURS = 10  # bins to each side that say how loud a frame is around a bin
 LOG_BIAS_DB = 2.5  # the mean decibel of Gaussian noise lies this far below its mean power
 _CEILING_DB = 20.0  # so that one loud cell cannot pass for a line
 _ECHO_FRAMES = 16
-_STEP = 5  # the largest move between frames, in bins
+_STEP = 9  # the largest move between frames, in bins
 
 # The tracer's log odds, in the units of `ridges`.
 TONE_DB = 3.6  # above this, a cell speaks for a tone
-_MOVE_COST = 0.35  # per bin moved
+_MOVE_COSTS = (0.35 * np.abs(np.arange(-_STEP, _STEP + 1)) ** 0.8).astype(np.float32)
 _SWITCH_COST = 9.0  # to start or to end a tone
 
 
@@ -42,6 +42,17 @@ def contrast(level_db: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
+def _along_line(rows: np.ndarray, width: int, line: np.ndarray, best: np.ndarray) -> None:
+    # Seven named rows let the loop over bins run on whole vectors.
+    a, b, c = rows[_PAD + line[0] :], rows[_PAD + width + line[1] :], rows[_PAD + 2 * width + line[2] :]
+    d, e = rows[_PAD + 3 * width + line[3] :], rows[_PAD + 4 * width + line[4] :]
+    g, h = rows[_PAD + 5 * width + line[5] :], rows[_PAD + 6 * width + line[6] :]
+    for f in range(len(best)):
+        mean = (a[f] + b[f] + c[f] + d[f] + e[f] + g[f] + h[f]) * np.float32(1 / 7)
+        best[f] = abs(max(best[f], mean))  # a bare max becomes a masked store, which is ten times slower
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def ridges(contrast_db: np.ndarray) -> np.ndarray:
     """The mean contrast along the best short line through each cell. Tones add up; noise does not."""
     frames, bins = contrast_db.shape
@@ -53,18 +64,8 @@ def ridges(contrast_db: np.ndarray) -> np.ndarray:
             row[f] = min(source[f], np.float32(_CEILING_DB))
     out = np.zeros_like(contrast_db)
     for t in range(frames):
-        best = out[t]
-        for line in range(len(_OFFSETS)):
-            # Seven named offsets, unsigned, let the loop over bins run on whole vectors.
-            at = _OFFSETS[line]
-            a, b = np.uint64(t * width + _PAD + at[0]), np.uint64((t + 1) * width + _PAD + at[1])
-            c, d = np.uint64((t + 2) * width + _PAD + at[2]), np.uint64((t + 3) * width + _PAD + at[3])
-            e, g = np.uint64((t + 4) * width + _PAD + at[4]), np.uint64((t + 5) * width + _PAD + at[5])
-            h = np.uint64((t + 6) * width + _PAD + at[6])
-            for f in range(np.uint64(bins)):
-                total = padded[a + f] + padded[b + f] + padded[c + f] + padded[d + f]
-                total += padded[e + f] + padded[g + f] + padded[h + f]
-                best[f] = max(best[f], total * np.float32(1 / 7))
+        for line in _OFFSETS:
+            _along_line(padded[t * width :], width, line, out[t])
     return out
 
 
@@ -84,7 +85,7 @@ def trace(ridge_db: np.ndarray) -> np.ndarray:
         for f in range(bins):
             best = np.float32(-_SWITCH_COST)
             for step in range(2 * _STEP + 1):
-                best = max(best, before[f + step] - np.float32(_MOVE_COST * abs(step - _STEP)))
+                best = max(best, before[f + step] - _MOVE_COSTS[step])
             now[f] = best - ending + evidence[f] - np.float32(TONE_DB)
     path = np.full(frames, -1, np.int64)
     state = np.argmax(odds[frames]) - _STEP if odds[frames].max() > _SWITCH_COST else -1
@@ -95,7 +96,7 @@ def trace(ridge_db: np.ndarray) -> np.ndarray:
             continue
         best, here, state = np.float32(-_SWITCH_COST), state, -1
         for step in range(2 * _STEP + 1):
-            score = odds[t, here + step] - np.float32(_MOVE_COST * abs(step - _STEP))
+            score = odds[t, here + step] - _MOVE_COSTS[step]
             if score > best:
                 best, state = score, here + step - _STEP
     return path
@@ -120,5 +121,5 @@ def without_trace(ridge_db: np.ndarray, path: np.ndarray, first_bin: int) -> np.
     for t in range(len(out)):
         for harmonic in range(1, 9 if path[t] >= 0 else 0):
             centre, width = harmonic * (path[t] + first_bin) - first_bin, 5 + 3 * harmonic
-            out[max(0, t - REACH) : t + _ECHO_FRAMES, max(0, centre - width) : centre + width + 1] = 0
+            out[max(0, t - _ECHO_FRAMES) : t + _ECHO_FRAMES, max(0, centre - width) : centre + width + 1] = 0
     return out

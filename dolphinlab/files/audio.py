@@ -16,7 +16,7 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 # libsndfile reads a file that ends early without complaint, and notes it only in its log.
 _CUT_SHORT = re.compile(
-    r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)|closed properly|truncated", re.MULTILINE
+    r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)|closed properly|truncated|from 'ds64'", re.MULTILINE
 )
 _READ_FRAMES = 1 << 16
 
@@ -71,23 +71,28 @@ class Audio:
     def status(self) -> str:
         return f"ok; {self.remark}" if self.remark else "ok"
 
-    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+    def blocks(
+        self, start: int = 0, stop: int | None = None, size: int = _READ_FRAMES
+    ) -> Iterator[np.ndarray]:
         """The samples from `start` to `stop`, in order, as far as the file can be decoded."""
         stop = self.frames if stop is None else min(stop, self.frames)
-        with sf.SoundFile(os.fsencode(self.path)) as file:
-            try:
+        try:
+            with sf.SoundFile(os.fsencode(self.path)) as file:
                 if 0 < start < stop:
                     file.seek(start)
                 while start < stop:
-                    block = file.read(min(_READ_FRAMES, stop - start), dtype="float32", always_2d=True)
+                    block = file.read(min(size, stop - start), dtype="float32", always_2d=True)
                     if not len(block):
                         self.frames = min(start, self.frames)  # an MP3's header only estimates its length
                         return
                     start += len(block)
                     yield self._finite(np.ascontiguousarray(block[:, self.channel - 1]))
-            except sf.LibsndfileError:
-                self.frames = min(start, self.frames)
-                self.remark = f"damaged after {self.duration_s:.1f} s, analysed up to there"
+        except sf.LibsndfileError:
+            if size == _READ_FRAMES:  # a failed read returns nothing, so creep up to the damage
+                yield from self.blocks(start, stop, 256)
+                return
+            self.frames = min(start, self.frames)
+            self.remark = f"damaged after {self.duration_s:.1f} s, analysed up to there"
 
     def _finite(self, samples: np.ndarray) -> np.ndarray:
         if np.isfinite(samples).all():

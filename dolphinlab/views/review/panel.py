@@ -26,12 +26,8 @@ class Review(VBox):
     """A panel over a result folder. `audio` names the folder of its recordings, if these have moved."""
 
     def __init__(self, folder: str | os.PathLike[str], audio: str | os.PathLike[str] | None = None) -> None:
-        try:
-            self.result = ResultFolder(folder, audio)
-            self.desk = desk = Desk(self.result)
-        except InputError as error:
-            error._render_traceback_ = str(error).splitlines  # type: ignore[attr-defined]  # all IPython shows
-            raise
+        self.result = ResultFolder(folder, audio)
+        self.desk = desk = Desk(self.result)
         self._busy, self._drawn = False, dict[str, tuple]()
         self.map, self.gallery, self.heading, self.chosen = Clickable(), Clickable(), Label(), Label()
         self.detail, self.message, self.saved = HTML(), HTML(), HTML()
