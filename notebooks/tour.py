@@ -35,6 +35,7 @@ from PIL import Image
 import dolphinlab
 from dolphinlab.commands.compare import read_comparison
 from dolphinlab.datasets.lessons import material
+from dolphinlab.discovery.scoring import match, types_found
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.views import contexts
 from dolphinlab.views.gallery import draw_gallery, examples, gallery, thumbnails
@@ -121,12 +122,10 @@ explore(draw, file=list(result.recordings["file"]))
 if study.truth is None:
     say("These recordings have no complete labels to check against.")
 else:
-    pairs = study.truth.reset_index().merge(calls, on="file", suffixes=("", "_found"))
-    ends, starts = pairs.filter(like="offset_s"), pairs.filter(like="onset_s")
-    overlap = (ends.min(axis=1) - starts.max(axis=1)) / (ends.max(axis=1) - starts.min(axis=1))
-    matched = pairs[overlap > 0.5].drop_duplicates("index").set_index("index")
-    found = matched["type"].replace("", "untyped").reindex(study.truth.index, fill_value="missed")
-    say(f"{len(matched)} of {len(found)} calls were found. Other detections: {len(calls) - len(matched)}.")
+    matched = match(study.truth, calls) >= 0
+    found = pd.Series(types_found(study.truth, calls), study.truth.index).replace("", "untyped")
+    found = found.where(matched, "missed").rename("type")
+    say(f"{matched.sum()} of {len(found)} calls were found. Other detections: {len(calls) - matched.sum()}.")
     table = pd.crosstab(study.truth["label"], found)
     display(table.loc[table.idxmax(axis=1).sort_values().index].astype(str).replace("0", ""))
 

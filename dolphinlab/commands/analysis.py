@@ -88,7 +88,7 @@ def _within_audio(table: pd.DataFrame, recordings: pd.DataFrame, whole: bool) ->
     table = table[table["file"].isin(analysed.index)].reset_index(drop=True)
     ends_s = table["file"].map(analysed).astype(float)
     return (
-        table.assign(onset_s=0.0, offset_s=ends_s)
+        table.assign(onset_s=0.0, offset_s=ends_s, duration_s=ends_s)
         if whole
         else table.assign(offset_s=np.minimum(table["offset_s"], ends_s))
     )

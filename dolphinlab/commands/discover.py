@@ -32,7 +32,7 @@ def _survey_examples(table: pd.DataFrame, recordings: Recordings, channel: int) 
     scales, checked = recordings.scales, {}
     for path, rows in table.groupby("path", sort=False):
         duration_s = open_audio(path).duration_s
-        whole = (rows["offset_s"] - rows["onset_s"]).max() > 0.99 * duration_s
+        whole = float((rows["offset_s"] - rows["onset_s"]).max()) > 0.99 * duration_s
         checked[str(path)] = source = check(
             path, channel, scales, whole and scales.frames(duration_s) < MAX_CLIP_FRAMES
         )

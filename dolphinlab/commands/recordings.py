@@ -97,10 +97,8 @@ class Recordings(Mapping[str, Recording]):
             for name, source in self.sources.items()
         }
         self._decoded: dict[str, Audio] = {}
-        jobs = [
-            Job(self._path(name), survey_file, lambda source=source: (source, scales), self._long(name))  # type: ignore[misc]
-            for name, source in self.sources.items()
-        ]
+        source = self.sources.__getitem__
+        jobs = [Job(self._path(name), survey_file, source, name, scales, self._long(name)) for name in self]
         finish(jobs, run, "Finding calls")
 
     def beside(self, checked: Mapping[str, Source | str]) -> "Recordings":
@@ -127,12 +125,7 @@ class Recordings(Mapping[str, Recording]):
     def transcripts(self, repertoire: Repertoire, key: str) -> Iterator[tuple[str, Survey, Transcript]]:
         """Apply a repertoire, which `key` identifies, to every recording."""
         jobs = [
-            Job(
-                self._path(name, key),
-                transcribe,
-                lambda name=name: (self[name], repertoire),
-                self._long(name),
-            )  # type: ignore[misc]
+            Job(self._path(name, key), transcribe, self.__getitem__, name, repertoire, self._long(name))
             for name in self
         ]
         finish(jobs, self._run, "Decoding")

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from dolphinlab.discovery.survey import quietly
 from dolphinlab.errors import InputError
 from dolphinlab.files.repertoires import save
 from dolphinlab.progress import progress
@@ -21,11 +22,13 @@ WORKERS_S = 20
 
 @dataclass(frozen=True)
 class Job:
-    """`function(*arguments())`, whose result is kept at `path`."""
+    """`function(load(name), shared)`, whose result is kept at `path`. The input is loaded when needed."""
 
     path: Path
     function: Callable[..., Any]
-    arguments: Callable[[], tuple]
+    load: Callable[[str], Any]
+    name: str
+    shared: Any
     long: bool  # enough work to spread over the cores by itself
 
 
@@ -40,8 +43,7 @@ def fingerprint(*parts: Any) -> str:
 def _locally(jobs: list[Job]) -> Iterator[None]:
     def run(job: Job) -> None:
         save(
-            job.path,
-            job.function(*job.arguments(), progress=progress if job.long else lambda items, *_: items),
+            job.path, job.function(job.load(job.name), job.shared, progress=progress if job.long else quietly)
         )
 
     yield from in_threads(run, [job for job in jobs if not job.long])
@@ -51,11 +53,11 @@ def _locally(jobs: list[Job]) -> Iterator[None]:
 def _on_cluster(client: Any, jobs: list[Job]) -> Iterator[None]:
     from distributed import KilledWorker, as_completed
 
-    waiting, running, paths = iter(jobs), as_completed(), {}
+    waiting, running, paths = iter(jobs), as_completed(loop=client.loop), {}
 
     def submit(count: int) -> None:
         for job in islice(waiting, count):
-            future = client.submit(job.function, *job.arguments(), pure=False)
+            future = client.submit(job.function, job.load(job.name), job.shared, pure=False)
             paths[future.key] = job.path
             running.add(future)
 

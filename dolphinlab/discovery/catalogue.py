@@ -92,7 +92,8 @@ def _near(distances: np.ndarray) -> np.ndarray:
 
 def spread_out(distances: np.ndarray, count: int) -> np.ndarray:
     """Members that stand for all: each is the one that most shortens the others' way to a chosen one."""
-    chosen, way = [], np.full(len(distances), distances.max())
+    chosen: list[int] = []
+    way = np.full(len(distances), distances.max())
     for _ in range(min(count, len(distances))):
         totals = np.minimum(distances, way).sum(axis=1)
         totals[chosen] = np.inf

@@ -15,7 +15,6 @@ _JITTER, _TIMING_FRAMES = 0.06, 0.15  # an interval differs from the last by thi
 _MISS_COST = 2.0  # log odds against a click that went unseen
 _TRAIN_COST = 14.0  # log odds that a train must earn; chance chains of snaps stay below
 _PULSE_LINE = 25.0  # times the median of the envelope's spectrum
-FEWEST = 5  # clicks in a train
 _LINKS = 12  # how many earlier peaks a click may follow
 
 
@@ -82,7 +81,7 @@ def train_starts(times: np.ndarray) -> np.ndarray:
 
 
 def pulse_rate_hz(samples: np.ndarray, rate_hz: float, scales: Scales) -> float:
-    """The pace of regular pulses that come too quickly for the spectrogram's frames, or 0 if there are none."""
+    """The pace of regular pulses too quick for the spectrogram's frames, or 0 if there are none."""
     size = scipy.fft.next_fast_len(len(samples), real=True)
     low, high = (round(hz * size / rate_hz) for hz in (scales.low_hz, scales.high_hz))
     band = scipy.fft.rfft(samples - samples.mean(), size)[low:high]

@@ -78,7 +78,7 @@ def _viterbi(
             best = max(best, bits[m])
         if best > 0:
             gain = np.int32(best).view(np.float32)
-            total += gain
+            total += float(gain)
             for state in range(STATES):
                 for m in range(models):
                     new[state, m] -= gain

@@ -70,7 +70,7 @@ def _combs(scales: Scales) -> tuple[np.ndarray, np.ndarray]:
     pitches = np.geomspace(2.5, len(bins) / 2, 300)
     combs = np.cos(2 * np.pi * bins / pitches) * (bins > pitches / 2)
     combs -= uniform_filter1d(combs, 21, axis=0)
-    pooling = _bumps(np.log(pitches), np.linspace(*np.log(pitches[[0, -1]]), 32), 0.07)
+    pooling = _bumps(np.log(pitches), np.log(np.geomspace(pitches[0], pitches[-1], 32)), 0.07)
     return combs.astype(np.float32), pooling / pooling.sum(axis=0)
 
 

@@ -16,12 +16,13 @@ TAIL_DB = 30.0  # this far below a sound nearby, a frame is only its reverberati
 _SMEAR_DB = 15.0  # a sound this loud leaks into the ridges of the silence beside it
 _BESIDE_DB = 9.0  # so there, only this level counts
 _SURE_TONE = 45.0  # log odds that a tone must gather
-_SURE_FLAT_TONE = 200.0  # machines whine on one pitch, so a tone that does not move needs more
+SURE_FLAT_TONE = 200.0  # machines whine on one pitch, so a tone that does not move needs more
 _CLEAR_TONE_DB = 5.0  # loud noise never holds a ridge this high
 _LASTING = 0.33  # the correlation between a call's successive spectra
 _CHUNK = 256
 _FAINT_DB = 7.0  # a tone that sinks below this has faded, and may come back
 _FADE_GAPS = 2.5  # within this many gap_s
+_TRAIL_DB, _TRAIL_GAPS = 1.6, 3.5  # or it may leave a trail this clear, for this long
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _cut(start: int, stop: int, strength: np.ndarray, scales: Scales, first: int
 def _whistled(evidence: Evidence, spans: np.ndarray) -> np.ndarray:
     """Which spans hold a tone that noise or a machine would not have made."""
     odds = _sums(np.maximum(evidence.tone_db - tracer.TONE_DB, 0), spans)
-    sure = odds > _SURE_FLAT_TONE
+    sure = odds > SURE_FLAT_TONE
     for i in np.flatnonzero((odds > _SURE_TONE) & ~sure):
         path = evidence.path[slice(*spans[i])]
         sure[i] = any(np.ptp(path[start:stop]) > 4 for start, stop in runs(path >= 0))
@@ -143,8 +144,13 @@ def find_spans(evidence: Evidence, scales: Scales, first: int = 0) -> np.ndarray
     spans = join(spans, spans[1:, 0] - spans[:-1, 1] <= gap)
 
     tonal, quiet = _whistled(evidence, spans), ~smeared[spans[:-1, 1] - 1]
-    fades = tonal[:-1] & tonal[1:] & quiet & _faded(evidence, spans, shortest)
-    spans = join(spans, fades & (spans[1:, 0] - spans[:-1, 1] <= _FADE_GAPS * gap))
+    silences = spans[1:, 0] - spans[:-1, 1]
+    fades = _faded(evidence, spans, shortest) & (silences <= _FADE_GAPS * gap)
+    near = tonal[:-1] & tonal[1:] & quiet & (silences <= _TRAIL_GAPS * gap)
+    for i in np.flatnonzero(near & ~fades):
+        gone = slice(spans[i, 1] - 1, spans[i + 1, 0] + 1)
+        fades[i] = tracer.trail_db(evidence.ridge_db[gone], *evidence.path[gone][[0, -1]]) > _TRAIL_DB
+    spans = join(spans, near & fades)
 
     strength = evidence.tone_db + np.maximum(sustained_db, 0)
     spans = np.array([piece for a, b in spans for piece in _cut(a, b, strength, scales, first)], int).reshape(

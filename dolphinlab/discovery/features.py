@@ -38,11 +38,19 @@ def interest_points(image: np.ndarray) -> np.ndarray:
     return np.argwhere((image == maximum_filter(image, HALF + 1)) & (image > SOFTNESS_DB))
 
 
+def _windows(image: np.ndarray) -> np.ndarray:
+    return sliding_window_view(np.pad(image, HALF), (SIDE, SIDE))
+
+
+def _normalised(windows: np.ndarray) -> np.ndarray:
+    patches = windows.reshape(*windows.shape[:-2], SIDE * SIDE)
+    patches = patches - patches.mean(axis=-1, keepdims=True)
+    return patches / np.sqrt(patches.var(axis=-1, keepdims=True) + np.float32(SOFTNESS_DB**2))
+
+
 def cut_patches(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The z-normalised patches centred on these (frame, bin) points."""
-    patches = sliding_window_view(np.pad(image, HALF), (SIDE, SIDE))[points[:, 0], points[:, 1]]
-    patches = patches - patches.mean(axis=(1, 2), keepdims=True)
-    return patches / np.sqrt(patches.var(axis=(1, 2), keepdims=True) + np.float32(SOFTNESS_DB**2))
+    return _normalised(_windows(image)[points[:, 0], points[:, 1]]).reshape(-1, SIDE, SIDE)
 
 
 def sample_patches(
@@ -65,9 +73,9 @@ def learn_codebook(patches: np.ndarray, rng: np.random.Generator, size: int = 60
     return centres.reshape(-1, SIDE, SIDE)
 
 
-def influence_maps(image: np.ndarray, codebook: np.ndarray) -> np.ndarray:
+def influence_maps(image: np.ndarray, codebook: np.ndarray, frames: slice = slice(None)) -> np.ndarray:
     """Equations 3 and 4 before pooling, as [frame, bin, code]. `patch_features` is the fast way."""
-    patches = cut_patches(image, np.argwhere(np.ones_like(image))).reshape(*image.shape, -1)
+    patches = _normalised(_windows(image)[frames])
     codes = codebook.reshape(len(codebook), -1)
     squares = (patches**2).sum(axis=2, keepdims=True) - 2 * patches @ codes.T + (codes**2).sum(axis=1)
     distances = np.sqrt(np.maximum(squares, 0))

@@ -7,7 +7,7 @@ from numba import njit
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from dolphinlab.discovery import tracer
-from dolphinlab.discovery.detection import runs
+from dolphinlab.discovery.detection import SURE_FLAT_TONE, runs
 from dolphinlab.discovery.scales import Scales
 
 KINDS = ("tonal", "pulsed", "clicks")
@@ -32,7 +32,7 @@ _STANDS_OUT = 6.0  # times the background
 _CROWDED = 0.25  # where this share of the bins stands out, one broad call holds many ridges
 _HEARD = 2.5  # times the background, along a trace
 _LINE_DB, _STACK_LINES = 9.0, 3  # this many more ridges this high make a call a stack of lines
-_SECOND_TONE = 150.0  # log odds that an overlapping whistle must gather
+_SECOND_TONE = 80.0  # log odds that an overlapping whistle must gather
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -93,8 +93,12 @@ def _second_whistle(ratio: np.ndarray, ridge_db: np.ndarray, path: np.ndarray, s
     ours, theirs = path[both] + scales.bins.start, second[both] + scales.bins.start
     steps = ours / np.arange(2, 5)[:, None]
     both = both[(np.abs(theirs - np.rint(theirs / steps) * steps) > 2).all(axis=0)]
+    if len(both) < max(1, scales.frames(scales.min_call_s)):
+        return False
     odds = (rest[both, second[both]] - tracer.TONE_DB).sum()
-    return len(both) >= scales.frames(scales.min_call_s) and odds > _SECOND_TONE
+    return odds > (
+        _SECOND_TONE if np.subtract(*np.quantile(second[both], [0.8, 0.2])) > 4 else SURE_FLAT_TONE
+    )
 
 
 def fundamental(ridge_db: np.ndarray, scales: Scales) -> np.ndarray:
@@ -103,7 +107,7 @@ def fundamental(ridge_db: np.ndarray, scales: Scales) -> np.ndarray:
     pieces = runs(path >= 0)
     odds = [(ridge_db[np.arange(a, b), path[a:b]] - tracer.TONE_DB).sum() for a, b in pieces]
     for (start, stop), own in zip(pieces, odds):
-        if own < min(_SECOND_TONE, 0.1 * max(odds)):
+        if own < min(SURE_FLAT_TONE, 0.1 * max(odds)):
             path[start:stop] = -1
     return path
 

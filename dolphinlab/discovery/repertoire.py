@@ -79,7 +79,7 @@ def _decode(ratio: np.ndarray, calls: np.ndarray, repertoire: Repertoire) -> tup
     found = segments(repertoire.patterns.decode(features)) if repertoire.patterns else np.empty((0, 3), int)
     accepted = np.ones(len(calls), bool)
     if repertoire.knows_noise and not repertoire.clips:
-        signal, sounding = repertoire.forest.signal_probability(features) > 0.5, image.any(axis=1)
+        signal, sounding = repertoire.forest.signal_probability(features) > 0.5, image.max(axis=1) > 0
         accepted[:] = [
             (signal & sounding)[a:b].sum() >= _LEAST_SIGNAL * sounding[a:b].sum() for a, b in calls
         ]

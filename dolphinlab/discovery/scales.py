@@ -32,7 +32,9 @@ class Scales:
                 self.window_s / 16 <= self.hop_s <= self.window_s
             ),
             "min_call_s must be below max_call_s.": self.min_call_s >= self.max_call_s,
-            "max_call_s may span at most 10,000 hops.": self.frames(self.max_call_s) > 10_000,
+            "max_call_s is too long for this hop and band: a call may span a million cells.": (
+                self.frames(self.max_call_s) * len(self.bins) > 1_000_000
+            ),
             "gap_s must be below max_call_s.": self.gap_s >= self.max_call_s,
             "pattern_s must span 4 to 200 hops.": not 4 <= self.frames(self.pattern_s) <= 200,
         }

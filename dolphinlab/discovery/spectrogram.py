@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.fft
 from numba import njit
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from dolphinlab.discovery.scales import MIN_BINS, Scales
 from dolphinlab.errors import InputError
@@ -15,6 +15,8 @@ CELL_FRAMES = 8  # power is averaged over cells before its quantile is taken
 TILE_FRAMES = 32 * CELL_FRAMES  # the background is estimated anew for each tile
 _QUANTILE = 0.2
 _QUANTILE_OF_NOISE = 0.69  # that quantile of a cell of Gaussian noise, over its mean
+_EVEN = 1.55  # and its ratio to the quantile at a quarter of the height is below this
+_SONG_S = 6.0
 _DEAD_BAND = 10 ** (-12 / 10)
 _DYNAMIC_RANGE = 10 ** (-60 / 10)  # further below a frame's power, a cell is only the window's leakage
 _UNHEARD = 0.56  # digital silence, and bins above half the sample rate, read as a typical cell of noise
@@ -122,12 +124,32 @@ def spectrogram(samples: np.ndarray, rate_hz: int, scales: Scales) -> Spectrogra
 
 
 def background_tiles(scales: Scales) -> int:
-    """The background is judged over this many tiles: at least five, and longer than any call."""
-    return max(5, -(-scales.frames(1.5 * scales.max_call_s) // TILE_FRAMES))
+    """The background is judged over this many tiles: at least five, outlasting any call or song."""
+    for_song, for_calls = (
+        -(-scales.frames(seconds) // TILE_FRAMES) for seconds in (_SONG_S, 1.5 * scales.max_call_s)
+    )
+    return max(5, min(for_song, 12), for_calls)
+
+
+def _quiet_level(cells: np.ndarray) -> np.ndarray:
+    """Each band's noise power, from [bin, cell]: a low quantile, which calls do not lift."""
+    ordered, count = np.sort(cells), cells.shape[1]
+    least, low = ordered[:, int(_QUANTILE / 4 * count)], ordered[:, int(_QUANTILE * count)]
+    # A codec leaves noise with holes, which drag the quantile down while the rest looks like tones.
+    # In dense song the few silences would pass for holes, but they span the whole band.
+    overall = np.sort(np.sqrt(np.sqrt(cells)).sum(axis=0)) ** 4
+    patchy = uniform_filter1d(np.minimum(low / (_EVEN * least + _TINY), 6), 7, mode="nearest")
+    patchy *= overall[count // 2] < 2 * overall[count // 20]
+    noise = low / _QUANTILE_OF_NOISE * np.maximum(patchy, 1)
+    # Towards and above its cut-off, the last sound band is a better guide than the band's own level.
+    ordinary = (patchy < 1.2) & (noise > _DEAD_BAND * np.median(noise[: max(1, np.count_nonzero(noise))]))
+    below = np.maximum.accumulate(np.where(ordinary, np.arange(len(noise)), -1))
+    guide = median_filter(noise, 9, mode="nearest")[np.where(below < 0, ordinary.argmax(), below - 4).clip(0)]
+    return np.where(ordinary, noise, np.maximum(noise, guide))
 
 
 def background(power: Spectrogram) -> np.ndarray:
-    """Each band's noise power in each tile: a low quantile, which calls do not lift.
+    """Each band's noise power in each tile.
 
     It is taken once looking back and once looking ahead, and the louder counts, so that an engine
     that starts or stops is background from its first second to its last.
@@ -135,23 +157,25 @@ def background(power: Spectrogram) -> np.ndarray:
     values, bins = power.values, power.values.shape[1]
     size = min(CELL_FRAMES, len(values))
     cells = values[: len(values) // size * size].reshape(-1, size, bins)
-    live = cells[:, :, 0].all(axis=1)  # digital silence says nothing about the noise
+    live = cells[:, :, 0].min(axis=1) > 0  # digital silence says nothing about the noise
     cells = np.einsum("ctf->cf", cells).T.copy() / size
     per_tile, span = TILE_FRAMES // CELL_FRAMES, background_tiles(power.scales)
     tiles = -(-len(values) // TILE_FRAMES)
-    quantiles = np.zeros((max(1, tiles - span + 1), bins), np.float32)
-    for tile in range(len(quantiles)):
+    levels = np.zeros((max(1, tiles - span + 1), bins), np.float32)
+    for tile in range(len(levels)):
         part = slice(tile * per_tile, (tile + span) * per_tile)
-        if count := live[part].sum():
-            ordered = np.sort(cells[:, part] if live[part].all() else cells[:, part][:, live[part]])
-            quantiles[tile] = ordered[:, int(_QUANTILE * count)] / _QUANTILE_OF_NOISE
-    ahead, last = np.arange(tiles), len(quantiles) - 1
-    noise = np.maximum(quantiles[ahead.clip(0, last)], quantiles[(ahead - span + 1).clip(0, last)])
+        if live[part].any():
+            levels[tile] = _quiet_level(cells[:, part] if live[part].all() else cells[:, part][:, live[part]])
+    ahead, last = np.arange(tiles), len(levels) - 1
+    noise = np.maximum(levels[ahead.clip(0, last)], levels[(ahead - span + 1).clip(0, last)]) + _TINY
     # A machine's whine wavers more than noise does, so a narrow line counts for more than its quantile.
-    noise *= (noise / (1.5 * median_filter(noise, (1, 9), mode="nearest") + _TINY)).clip(1, 3)
-    # Above a codec's or a recorder's cut-off the noise is next to nothing, and any trace would look loud.
-    typical = np.median(noise[:, : max(1, noise.any(axis=0).sum())], axis=1, keepdims=True)
-    return np.maximum(noise, _DEAD_BAND * typical + _TINY)
+    return noise * (noise / (1.5 * median_filter(noise, (1, 9), mode="nearest"))).clip(1, 3)
+
+
+def clip_background(power: Spectrogram) -> np.ndarray:
+    """The background of a stretch so short that a steady call can fill it, if not the bins around."""
+    noise = background(power)
+    return np.minimum(noise, 2 * median_filter(noise, (1, 15), mode="nearest"))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import numpy as np
-from scipy.ndimage import grey_opening, median_filter
 
-from dolphinlab.discovery import clicks, detection
-from dolphinlab.discovery.measurements import CALL, CLICKS, describe_band, fundamental, handovers, measure
+from dolphinlab.discovery import detection
+from dolphinlab.discovery.measurements import CALL, fundamental, handovers, measure
 from dolphinlab.discovery.scales import Scales
 from dolphinlab.discovery.spectrogram import (
     TILE_FRAMES,
@@ -16,10 +15,12 @@ from dolphinlab.discovery.spectrogram import (
     Spectrogram,
     background,
     background_tiles,
+    clip_background,
     frame_count,
     power_ratio,
     read_spectrogram,
 )
+from dolphinlab.discovery.trains import Train, pulse_rate_hz, train_calls, train_parts
 from dolphinlab.errors import InputError
 from dolphinlab.threads import in_threads
 
@@ -39,69 +40,9 @@ class Survey:
     noise: np.ndarray  # [tile, bin], see spectrogram.background
 
 
-@dataclass
-class _Clicks:
-    """A click train, or the part of one that lies in one block."""
-
-    begins: bool
-    first: float
-    last: float
-    count: int
-    ratio_sum: np.ndarray
-
-
-def _pulse_rate_hz(sound: Sound, start: float, stop: float, scales: Scales) -> float:
-    blocks = sound.blocks(*(int(frame * scales.hop_s * sound.rate_hz) for frame in (start, stop)))
-    return clicks.pulse_rate_hz(np.concatenate([np.zeros(1, np.float32), *blocks]), sound.rate_hz, scales)
-
-
-def _click_trains(evidence: detection.Evidence, core: range, first: int) -> list[_Clicks]:
-    times = clicks.find_clicks(evidence.broad_db)
-    # The attacks of a run of loud calls are regular too, but they are no clicks.
-    times = times[grey_opening(evidence.broad_db, 7)[np.rint(times).astype(int)] < detection.LOUD_DB]
-    frames = np.rint(times).astype(int)
-    members = np.flatnonzero(clicks.in_trains(times, evidence.broad_db[frames]))
-    begins = clicks.train_starts(times[members])
-    return [
-        _Clicks(
-            begins[part[0]],
-            *(first + times[ours[[0, -1]]]),
-            len(ours),
-            evidence.ratio[frames[ours]].sum(0, float),
-        )
-        for train in np.split(np.arange(len(members)), np.flatnonzero(begins))
-        if len(part := train[(frames[members[train]] >= core.start) & (frames[members[train]] < core.stop)])
-        for ours in [members[part]]
-    ]
-
-
-def _train_calls(sound: Sound, parts: Iterable[_Clicks], noise: np.ndarray, scales: Scales) -> np.ndarray:
-    trains: list[_Clicks] = []
-    for part in parts:
-        if part.begins or not trains:
-            trains.append(part)
-        else:
-            train = trains[-1]
-            train.last, train.count = part.last, train.count + part.count
-            train.ratio_sum += part.ratio_sum
-    trains = [train for train in trains if train.count >= clicks.FEWEST]
-    calls = np.zeros(len(trains), CALL)
-    for call, train in zip(calls, trains):
-        call["start"], call["stop"], call["kind"] = round(train.first), round(train.last) + 1, CLICKS
-        call["click_rate_hz"] = (train.count - 1) / ((train.last - train.first) * scales.hop_s)
-        # A pace faster than the frames' shows in them as a slower one.
-        middle = (train.first + train.last) / 2
-        true_hz = _pulse_rate_hz(sound, max(train.first, middle - 100), min(train.last, middle + 100), scales)
-        if true_hz > 0.5 / scales.hop_s:
-            call["click_rate_hz"] = true_hz
-        describe_band(call, train.ratio_sum / train.count - 1, noise[call["start"] // TILE_FRAMES], scales)
-        call["sketch"][-1] = 2 * CLICKS
-    return calls
-
-
 def _is_call(sound: Sound, evidence: detection.Evidence, span: slice, first: int, scales: Scales) -> bool:
     rustle = detection.rustles(evidence, span, scales)
-    return not rustle or _pulse_rate_hz(sound, first + span.start, first + span.stop, scales) > 0
+    return not rustle or pulse_rate_hz(sound, first + span.start, first + span.stop, scales) > 0
 
 
 def _voices(
@@ -115,18 +56,16 @@ def _voices(
         return call, contour_hz
 
     whole = measured(start, stop)
-    cuts = (
-        handovers(fundamental(evidence.ridge_db[start:stop], scales), scales) if whole[0]["overlap"] else []
-    )
-    voices = (
-        [measured(start + a, start + b) for a, b in pairwise([0, *cuts, stop - start])] if cuts else [whole]
-    )
+    if not whole[0]["overlap"]:
+        return [whole]
+    cuts = handovers(fundamental(evidence.ridge_db[start:stop], scales), scales)
+    voices = [measured(start + a, start + b) for a, b in pairwise([0, *cuts, stop - start])]
     for call, _ in voices:
-        call["overlap"] = whole[0]["overlap"]
+        call["overlap"] = True
     return voices
 
 
-def _survey_block(sound: Sound, scales: Scales, start: int, stop: int) -> tuple[Survey, list[_Clicks]]:
+def _survey_block(sound: Sound, scales: Scales, start: int, stop: int) -> tuple[Survey, list[Train]]:
     """The calls that start in these frames.
 
     The margins hold any call that reaches in or out, and all that its background depends on, so a
@@ -150,7 +89,7 @@ def _survey_block(sound: Sound, scales: Scales, start: int, stop: int) -> tuple[
                     calls.append(call)
     tiles = slice(core.start // TILE_FRAMES, core.stop // TILE_FRAMES)
     part = Survey(np.array(calls, CALL), contour_hz[core.start : core.stop].copy(), noise[tiles])
-    return part, _click_trains(evidence, core, first)
+    return part, train_parts(evidence, core, first)
 
 
 def survey(
@@ -163,7 +102,7 @@ def survey(
     parts, trains = zip(*progress(blocks, "Listening", len(starts)))
     noise = np.concatenate([part.noise for part in parts])
     calls = np.concatenate(
-        [*(part.calls for part in parts), _train_calls(sound, chain(*trains), noise, scales)]
+        [*(part.calls for part in parts), train_calls(sound, chain(*trains), noise, scales)]
     )
     contour_hz = np.concatenate([part.contour_hz for part in parts])
     return Survey(calls[np.argsort(calls["start"], kind="stable")], contour_hz, noise)
@@ -174,9 +113,7 @@ def survey_clip(sound: Sound, scales: Scales) -> Survey:
     if frame_count(sound, scales) > MAX_CLIP_FRAMES:
         raise InputError(f"longer than {MAX_CLIP_FRAMES * scales.hop_s:g} s, so not a clip of one call")
     power = read_spectrogram(sound, scales)
-    # A steady tone can fill a clip and pass for background, but it cannot fill the bins around it.
-    noise = background(power)
-    noise = np.minimum(noise, 2 * median_filter(noise, (1, 15), mode="nearest"))
+    noise = clip_background(power)
     evidence = detection.weigh(power_ratio(power, noise))
     span = detection.main_span(evidence, scales)
     contour_hz = np.full(len(power.values), np.nan, np.float32)

@@ -62,8 +62,7 @@ def patterns_table(rows: np.ndarray, scales: Scales, files: Sequence[str] | str 
 
 def contour_points(call: np.ndarray, contour_hz: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
     """The times and frequencies of a whistle's trace, one point per window. Fades leave gaps."""
-    frames = np.arange(
-        call["start"], call["stop"] if call["kind"] == TONAL else 0, scales.frames(scales.window_s)
-    )
+    start, stop = int(call["start"]), int(call["stop"])
+    frames = np.arange(start, stop if call["kind"] == TONAL else start, scales.frames(scales.window_s))
     frames = frames[~np.isnan(contour_hz[frames])]
     return _times(frames + 0.5, scales), contour_hz[frames]

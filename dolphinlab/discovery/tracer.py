@@ -102,6 +102,14 @@ def trace(ridge_db: np.ndarray) -> np.ndarray:
     return path
 
 
+def trail_db(ridge_db: np.ndarray, first_bin: int, last_bin: int) -> float:
+    """How far the best path between two cells stands above the other ridges, away from its two ends."""
+    lifted = ridge_db - ridge_db.mean(axis=1, keepdims=True) + np.float32(2 * TONE_DB)
+    lifted[0, first_bin] = lifted[-1, last_bin] = 1000
+    inner = np.arange(2 * REACH, len(lifted) - 2 * REACH)
+    return float(np.mean(lifted[inner, trace(lifted)[inner]])) - 2 * TONE_DB if len(inner) else 0.0
+
+
 @njit(cache=True, nogil=True)
 def without_overtones(ridge_db: np.ndarray, first_bin: int) -> np.ndarray:
     """Weaken each ridge that has another at half its frequency, to keep the trace on the fundamental."""

@@ -18,6 +18,8 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _CUT_SHORT = re.compile(
     r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)|closed properly|truncated|from 'ds64'", re.MULTILINE
 )
+_ABSURD = 1e12  # no gain gives such a sample, and its square would overflow
+MAX_RATE_HZ = 2_000_000
 _READ_FRAMES = 1 << 16
 
 
@@ -75,7 +77,7 @@ class Audio:
         self, start: int = 0, stop: int | None = None, size: int = _READ_FRAMES
     ) -> Iterator[np.ndarray]:
         """The samples from `start` to `stop`, in order, as far as the file can be decoded."""
-        stop = self.frames if stop is None else min(stop, self.frames)
+        start, stop = int(start), self.frames if stop is None else min(int(stop), self.frames)
         try:
             with sf.SoundFile(os.fsencode(self.path)) as file:
                 if 0 < start < stop:
@@ -95,10 +97,10 @@ class Audio:
             self.remark = f"damaged after {self.duration_s:.1f} s, analysed up to there"
 
     def _finite(self, samples: np.ndarray) -> np.ndarray:
-        if np.isfinite(samples).all():
+        if samples.min() > -_ABSURD and samples.max() < _ABSURD:
             return samples
         self.remark = "has samples that are not numbers, read as silence"
-        return np.nan_to_num(samples, posinf=0, neginf=0)
+        return np.where(np.abs(samples) < _ABSURD, samples, np.float32(0))
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         return np.concatenate([np.empty(0, np.float32), *self.blocks(start, stop)])
@@ -116,6 +118,8 @@ def open_audio(path: str | os.PathLike[str], channel: int = 1) -> Audio:
         raise InputError(f"{path.name} is damaged or is not audio.") from error
     if not 1 <= channel <= channels:
         raise InputError(f"{path.name} has no channel {channel}: it has {channels}, counted from 1.")
+    if rate_hz > MAX_RATE_HZ:
+        raise InputError(f"{path.name} claims a sample rate of {rate_hz} Hz; the limit is {MAX_RATE_HZ}.")
     if frames == 0:
         raise InputError(f"{path.name} holds no samples.")
     cut = any(not m[1] or int(m[1]) > int(m[2]) for m in _CUT_SHORT.finditer(log))

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import median_filter
 
 from dolphinlab.discovery.scales import Scales
 from dolphinlab.discovery.spectrogram import (
     Sound,
     Spectrogram,
     above_background,
-    background,
+    clip_background,
     frame_count,
     read_spectrogram,
 )
@@ -100,7 +99,5 @@ class ResultFolder:
         start = min(max(0, scales.frames(onset_s)), frame_count(sound, scales) - 1)
         stop, first = max(start + 1, scales.frames(offset_s)), max(0, start - _CONTEXT_FRAMES)
         power = replace(read_spectrogram(sound, scales, first, stop + _CONTEXT_FRAMES), start=0)
-        noise = background(power)
-        # A steady tone can fill so short a stretch, and would vanish as background.
-        noise = np.minimum(noise, 2 * median_filter(noise, (1, 15), mode="nearest"))
-        return Spectrogram(above_background(power, noise).values[start - first : stop - first], scales, start)
+        level = above_background(power, clip_background(power))
+        return Spectrogram(level.values[start - first : stop - first], scales, start)
