@@ -19,7 +19,7 @@
 # Each stage beside its fastest peer, with a check that both give the same answer, and how time and memory
 # grow with the audio.
 #
-# Run it with `make benchmark` on an idle machine. It takes about a quarter of an hour and 4 GB of disk. All
+# Run it with `make benchmark` on an idle machine. It takes about twenty minutes and 4 GB of disk. All
 # input is simulated. Times are on the wall clock, with every core allowed to both sides.
 
 # %% tags=["parameters"]
@@ -306,19 +306,18 @@ save("growth", growth)
 samples, truth = simulate.recording(None, 600, seed=seed)
 soundfile.write(work / "fast.wav", soxr.resample(samples, simulate.RATE_HZ, 192_000), 192_000)
 (clips := work / "clips").mkdir()
+hiss = samples.std() / 4  # so that no two clips are the same
 for number, call in enumerate(truth.sample(10_000, replace=True, random_state=seed).itertuples()):
     first, last = np.array([call.onset_s - 0.1, call.offset_s + 0.1]).clip(0) * simulate.RATE_HZ
     clip = samples[int(first) : int(last)]
-    soundfile.write(
-        clips / f"{number}.wav", clip + rng.normal(0, samples.std() / 4, len(clip)), simulate.RATE_HZ
-    )
+    soundfile.write(clips / f"{number}.wav", clip + rng.normal(0, hiss, len(clip)), simulate.RATE_HZ)
 write_table(
     pd.read_csv(study / "clips.csv").dropna().assign(file=lambda rows: f"{study}/" + rows["file"]),
     work / "contexts.csv",
 )
 
 jobs = {
-    "--help": ["--help"],
+    "dolphinlab --help": ["--help"],
     "discover, the simulated study (90 files, 9 min)": ["discover", study, "--out", work / "a"],
     "the same without the report": ["discover", study, "--out", work / "b", "--no-report"],
     "discover, 10 min at 192 kHz": ["discover", work / "fast.wav", "--out", work / "c"],
@@ -352,3 +351,6 @@ jobs = {
 rows = [{"work": name, **command(*arguments)} for name, arguments in jobs.items()]
 first = command("discover", study, "--out", work / "f", "--no-report", NUMBA_CACHE_DIR=str(work / "cold"))
 save("other", pd.DataFrame([*rows, {"work": "the study on first use, which compiles; no report", **first}]))
+
+# %%
+scratch.cleanup()

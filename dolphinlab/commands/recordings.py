@@ -22,6 +22,7 @@ from dolphinlab.threads import in_threads
 
 log = logging.getLogger("dolphinlab")
 _LONG_FRAMES = 60_000
+_HELD, _HELD_FRAMES = 20_000, 1_000  # surveys of clips stay in memory, where they cost less than to reopen
 _NAMED = 20  # files that get a message each; recordings.csv names them all
 
 
@@ -96,6 +97,7 @@ class Recordings(Mapping[str, Recording]):
             name: fingerprint(source.digest, source.audio.channel, source.clip, asdict(scales))
             for name, source in self.sources.items()
         }
+        self._held: dict[str, Surveyed] = {}
         self._decoded: dict[str, Audio] = {}
         source = self.sources.__getitem__
         jobs = [Job(self._path(name), survey_file, source, name, scales, self._long(name)) for name in self]
@@ -112,7 +114,9 @@ class Recordings(Mapping[str, Recording]):
         return self.scales.frames(self.sources[name].audio.duration_s) > _LONG_FRAMES
 
     def __getitem__(self, name: str) -> Recording:
-        done = load(self._path(name), Surveyed)
+        done = self._held.get(name) or load(self._path(name), Surveyed)
+        if len(done.survey.contour_hz) <= _HELD_FRAMES and len(self._held) < _HELD:
+            self._held[name] = done
         self._decoded[name] = replace(self.sources[name].audio, frames=done.frames, remark=done.remark)
         return Recording(_sound(replace(self._decoded[name])), done.survey)
 

@@ -10,10 +10,12 @@ from numba import njit
 from threadpoolctl import threadpool_limits
 
 from dolphinlab.discovery.hmm import STATES, LeftRight, density_weights, moments
+from dolphinlab.threads import in_threads
 
 NOISE = -1
 MAX_PATTERNS = 80
 _ENOUGH_GAIN = 0.0002  # of all that the patterns have gained so far
+_PART = 2048  # frames whose emissions stay in cache together
 _NEVER = np.float32(-1e30)
 
 
@@ -123,9 +125,14 @@ class JointModel:
     def odds(self, features: np.ndarray) -> np.ndarray:
         """The log odds of each state against noise, as [frame, state, pattern]."""
         centre, noise, states = self._weights
-        terms = moments(features.astype(np.float32, copy=False) - centre)
-        odds = terms @ states.T
-        odds -= np.logaddexp.reduce(noise @ terms.T)[:, None]
+        odds = np.empty((len(features), len(states)), np.float32)
+
+        def fill(part: slice) -> None:
+            terms = moments(features[part].astype(np.float32, copy=False) - centre)
+            np.matmul(terms, states.T, out=odds[part])
+            odds[part] -= np.logaddexp.reduce(noise @ terms.T)[:, None]
+
+        list(in_threads(fill, [slice(start, start + _PART) for start in range(0, len(features), _PART)]))
         return odds.reshape(len(features), STATES, -1)
 
     def decode(self, features: np.ndarray) -> np.ndarray:

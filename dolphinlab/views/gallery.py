@@ -17,6 +17,7 @@ from PIL import Image
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.folders import ResultFolder
+from dolphinlab.threads import in_threads
 from dolphinlab.views.sounds import QUIET_DB, colour_of, loud_db
 from dolphinlab.views.widgets import player
 
@@ -131,20 +132,23 @@ def _figure(picture: Image.Image, row: pd.Series) -> str:
 def gallery(result: ResultFolder, table: pd.DataFrame, *, top: int = 40, unfolded: int = 40) -> str:
     """HTML for the commonest types in a table of calls or patterns, each with pictures and a player."""
     weights = _lengths_s(table).groupby(table["type"]).agg("size" if "kind" in table else "sum")
-    names, blocks = list(weights.sort_values(ascending=False, kind="stable").index[:top]), []
+    names = list(weights.sort_values(ascending=False, kind="stable").index[:top])
     readable = [file for file in table["file"].unique() if result.has_audio(file)]
     by_type = table.groupby("type")
-    for name in names:
-        rows = by_type.get_group(name)
+
+    def block(rows: pd.DataFrame) -> str:
+        name = rows["type"].iloc[0]
         shown = examples(rows[rows["file"].isin(readable)])
         pictures = thumbnails(result, shown)
         sound = play(result, shown.loc[list(pictures)], min(6, _SOUND_S / len(names))) if pictures else ""
         scale = f" · pictures {_span_s(result, shown):.2f} s wide" if pictures else ""
-        blocks.append(
+        return (
             f'<div class="kind" style="border-color: {colour_of(name)}"><header>'
             f"<b>{escape(name or 'untyped')}</b><small>{escape(_facts(rows))}{scale}</small>{sound}</header>"
             f"<section>{''.join(_figure(pictures[i], shown.loc[i]) for i in pictures)}</section></div>"
         )
+
+    blocks = list(in_threads(block, map(by_type.get_group, names)))
     html = _STYLE + "".join(blocks[:unfolded])
     if folded := blocks[unfolded:]:
         html += f"<details><summary>The next {len(folded)}</summary>{''.join(folded)}</details>"
