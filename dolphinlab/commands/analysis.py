@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dolphinlab.commands.export import export
 from dolphinlab.commands.recordings import Recordings, Source, check_all
 from dolphinlab.commands.workers import runner
 from dolphinlab.comparison.rules import find_rules
@@ -25,6 +24,7 @@ from dolphinlab.discovery.tables import calls_table, contour_points, patterns_ta
 from dolphinlab.errors import InputError
 from dolphinlab.files import exports
 from dolphinlab.files.atomic import atomic
+from dolphinlab.files.corrections import read_calls
 from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, save
 from dolphinlab.files.results import CORRECTIONS, claim, digest
 from dolphinlab.files.tables import write_table
@@ -149,11 +149,14 @@ def analyse(
         }
         settings = {"scales": asdict(scales), "clips": clips, "channel": channel, "seed": seed}
         claim(folder, {**facts, **settings, "audio": audio}, OUTPUTS, overwrite=overwrite)
-        if (folder / CORRECTIONS).exists() and (folder / "calls.csv").exists():
+        finished = all((folder / name).exists() for name in _TABLES)
+        if finished and (not overwrite or (folder / CORRECTIONS).exists()):
+            # Computing it again would gain nothing, and would undo what the user has edited since.
             log.info(
-                f"{folder} holds this very run, with corrections. It is left as it is, and exported anew."
+                f"{folder} already holds this run, and is left as it is; recordings.csv names any bad files."
             )
-            calls = export(folder)
+            calls = read_calls(folder).drop(columns=["automatic_type", "corrected"])
+            calls["overlap"] = calls["overlap"].astype(str).str.lower() == "true"
         else:
             (folder / WORK).mkdir(exist_ok=True)
             recordings = Recordings(checked, scales, folder / WORK, run)

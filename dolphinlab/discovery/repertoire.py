@@ -99,10 +99,13 @@ def transcribe(recording: Recording, repertoire: Repertoire, *, progress: Progre
     counts = np.nan_to_num(calls["click_rate_hz"]) * np.ptp(spans, axis=1) * scales.hop_s
     confidence = 1 - np.exp(-counts / 10)  # the longer a pace is kept, the less can it be chance
 
+    starts, reached = spans[:, 0].copy(), np.maximum.accumulate(spans[:, 1])
+
     def work(batch: np.ndarray) -> np.ndarray:
-        patterns, (first, last) = [], np.searchsorted(spans[:, 0], [batch[0, 0], batch[-1, 1]])
+        patterns, (first, last) = [], np.searchsorted(starts, [batch[0, 0], batch[-1, 1]])
         for (start, stop), ratio in zip(batch, recording.excerpts(batch, scales)):
-            touching = np.flatnonzero((spans[:, 0] < stop) & (spans[:, 1] > start))
+            touching = np.arange(np.searchsorted(reached, start, "right"), np.searchsorted(starts, stop))
+            touching = touching[spans[touching, 1] > start]
             found, verdicts = _decode(ratio, (spans[touching] - start).clip(0), repertoire)
             patterns.append(found + np.array([start, start, 0]))
             for i, verdict in zip(touching, verdicts):

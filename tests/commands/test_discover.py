@@ -233,6 +233,17 @@ def test_a_folder_keeps_its_run_unless_asked_and_its_corrections_always(audio, l
     assert "mine" in set(discover(audio / "day 0", out)["type"])
 
 
+@pytest.mark.parametrize("shapes", [SHAPES, []])
+def test_the_same_command_again_keeps_what_the_user_edited(tmp_path, shapes):
+    path, out = written(tmp_path / "a.wav", scene(shapes)), tmp_path / "out"
+    first = discover(path, out)
+    (table := out / "raven/a.wav.selections.txt").write_text("edited in Raven")
+    pd.testing.assert_frame_equal(discover(path, out), first, check_dtype=False, check_index_type=False)
+    assert table.read_text() == "edited in Raven"
+    discover(path, out, overwrite=True)
+    assert table.read_text().startswith("Selection")
+
+
 def test_a_killed_run_resumes_and_redoes_what_changed(audio, tmp_path, monkeypatch):
     folder, surveyed, survey = shutil.copytree(audio, tmp_path / "in"), [], recordings.survey_file
 
