@@ -141,7 +141,7 @@ def make_study(
     elif (untimed := stretches["minutes"].isna()).all():
         notes.append(
             "There are no call rates: they need a recordings.csv beside the calls, "
-            "with the columns file, duration_s and status (ok)."
+            "with the columns file and duration_s."
         )
     elif untimed.any():
         notes.append(f"No duration, so no call rate: {listed(stretches['file'][untimed].unique())}.")

@@ -53,13 +53,18 @@ def annotation_files(path: Path) -> list[Path]:
     )
 
 
+def was_analysed(recordings: pd.DataFrame) -> pd.Series:
+    """Which rows of a recordings.csv were searched for calls. A user's own table need not give a status."""
+    return recordings.get("status", pd.Series("", recordings.index, str)).str.lower().str.match("ok|$")
+
+
 def _analysed(path: Path) -> list[str]:
     """The recordings that a run searched for the calls in this table."""
     listed = path.with_name("recordings.csv")
     if path.name != "calls.csv" or not listed.is_file():
         return []
-    recordings = read_table(listed, required=("file", "status"))
-    return list(recordings["file"][recordings["status"].str.startswith("ok")])
+    recordings = read_table(listed, required=("file",))
+    return list(recordings["file"][was_analysed(recordings)])
 
 
 def _raven_sounds(table: pd.DataFrame) -> tuple[list[str], list[str]]:

@@ -10,7 +10,7 @@ import pandas as pd
 from dolphinlab.comparison.expressions import elements
 from dolphinlab.comparison.study import Study, listed, make_study
 from dolphinlab.errors import InputError
-from dolphinlab.files.annotations import check_ends, read_annotations
+from dolphinlab.files.annotations import check_ends, read_annotations, was_analysed
 from dolphinlab.files.audio import find_audio, open_audio
 from dolphinlab.files.metadata import Table, as_text, merge_ranges, read_metadata, require
 from dolphinlab.files.tables import column_key, match_files, numbers, read_table
@@ -44,8 +44,7 @@ def _listed_recordings(path: Path) -> pd.DataFrame:
     measures = {
         n: numbers(table, n, path) if n in table else np.nan for n in ("duration_s", "sample_rate_hz")
     }
-    skipped = ~table["status"].str.lower().str.match("ok|$") if "status" in table else False
-    recordings = table[["file"]].assign(**measures, skipped=skipped).drop_duplicates()
+    recordings = table[["file"]].assign(**measures, skipped=~was_analysed(table)).drop_duplicates()
     if (wrong := recordings["file"].duplicated() | (recordings["duration_s"] < 0)).any():
         raise InputError(
             f"{path}, row {wrong.idxmax()}: each file needs one row, with a duration of 0 or more."
@@ -90,7 +89,7 @@ def _stretches(metadata: Table, recordings: pd.DataFrame) -> tuple[pd.DataFrame,
     known = table["file"].map(match_files(table["file"], recordings.index))
     if known.isna().all():
         raise InputError(
-            f"No file in the metadata ({listed(table['file'], 2) or 'it has no rows'}) is among the "
+            f"No file in the metadata ({listed(table['file'].unique(), 2) or 'it has no rows'}) is among the "
             f"recordings ({listed(recordings.index, 2) or 'there are none'})."
         )
     if (lost := known.isna()).any():

@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 
 from dolphinlab.comparison.alignment import END, GAP
 from dolphinlab.comparison.expressions import elements
+from dolphinlab.views.sounds import colour_of
 from dolphinlab.views.style import COLOURS, figure
 
 
@@ -29,7 +30,6 @@ def draw_rules(rules: pd.DataFrame, top: int = 8) -> Figure:
         return picture
     rules = rules.head(top)
     picture, (chains, bars) = figure(1, 2, height=1.1 + 0.55 * len(rules), width_ratios=[3, 1], sharey=True)
-    colours: dict[str, str] = {}
     widest = 8
     for y, rule in enumerate(rules["rule"]):
         x = 0
@@ -42,8 +42,7 @@ def draw_rules(rules: pd.DataFrame, top: int = 8) -> Figure:
                     [x, x, x + width, x + width], [y, y + shift, y + shift, y], "grey", lw=1, zorder=1
                 )
                 for step, name in enumerate(option):
-                    colour = colours.setdefault(name, COLOURS[len(colours) % len(COLOURS)])
-                    _box(chains, x + step, y + shift, name, colour, 0.36)
+                    _box(chains, x + step, y + shift, name, colour_of(name), 0.36)
             x += width
         widest = max(widest, x)
     chains.set(xlim=(-0.1, widest + 0.1), ylim=(len(rules) - 0.5, -0.5))

@@ -78,6 +78,13 @@ def test_silent_recordings_are_effort_and_skipped_ones_are_not(folder):
     assert noted(result, "without a context are left out (1): extra.wav")
 
 
+@pytest.mark.parametrize("status", [{}, {"status": ""}, {"status": "OK"}])
+def test_own_recordings_need_no_status(folder, status):
+    metadata = pd.concat([METADATA, pd.DataFrame({"file": ["quiet.wav"], "context": "01"})])
+    write_table(metadata[["file"]].assign(duration_s=30, **status), folder / "recordings.csv")
+    assert list(run(folder, metadata).contexts["calls_per_min"]) == [5, 12]
+
+
 def test_without_durations_there_are_no_rates(folder):
     (folder / "recordings.csv").unlink()
     result = run(folder)
