@@ -116,7 +116,8 @@ explore(draw, file=list(result.recordings["file"]))
 # ## Is it right?
 #
 # For simulated recordings we know the answer. Each row below is a sound that the simulator made, and each
-# column a type that was found. A perfect result has one number in each row and in each column.
+# column a type that was found. A perfect result has one number in each row and in each column, and none
+# under *missed* or *untyped*.
 
 # %%
 if study.truth is None:
@@ -162,7 +163,8 @@ else:
 #
 # ## Where next
 #
-# - Run it on [your own recordings](work/discover.ipynb), and [compare your contexts](work/compare.ipynb).
+# - Run it on [your own recordings](work/discover.ipynb), [correct the types](work/review.ipynb), and
+#   [compare your contexts](work/compare.ipynb).
 # - Learn how each step works, starting with [sounds and spectrograms](lessons/01_sounds.ipynb).
 # - See why [the usual test misleads](lessons/08_testing.ipynb).
 # - [Tell species apart](work/classify.ipynb) from labelled clips.

@@ -212,8 +212,11 @@ picture
 
 # %% [markdown]
 # The gap between the curves is what the calls and snaps add. The estimate is renewed as the recording
-# goes on, so that a passing boat becomes background too. From here on, every picture and every threshold
-# is in *decibels above the background*.
+# goes on, once from the last six seconds or so and once from the next, and the louder counts. An engine is
+# thus background from its first second to its last. The package also raises the estimate under a machine's
+# narrow whine, and where MP3 or a similar codec has left the noise patchy, since both would pass for tones.
+#
+# From here on, every picture and every threshold is in *decibels above the background*.
 
 # %%
 level = above_background(power)

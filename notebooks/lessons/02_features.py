@@ -177,9 +177,9 @@ distances = cdist(column.reshape(len(column), -1), codebook.reshape(len(codebook
 assert np.allclose(pool(distances), features[frame], atol=0.01)
 
 # %% [markdown]
-# The package's `patch_features` gives the same numbers, but gets all distances of a frame from one matrix
-# product and skips the empty patches. Here are the steps for four codes, as in the paper's figure 2. Each
-# lights up where the sound has its shape.
+# The package's `patch_features` gives the same numbers faster. It skips the empty patches, and gets the
+# distances of the rest from a matrix product that reads each patch where it lies in the picture. Here are
+# the steps for four codes, as in the paper's figure 2. Each lights up where the sound has its shape.
 
 # %%
 lively = np.argsort(-features.std(axis=0))[:20]

@@ -159,8 +159,11 @@ picture
 # ## All together
 #
 # `survey` makes one pass over a recording of any length, applies all three, and measures each call. It
-# has learned nothing, so it treats the first minute of a study just like the last. Whistles that
-# overlap stay together in one call, which is flagged with a +.
+# has learned nothing, so it treats the first minute of a study just like the last.
+#
+# The tracer follows one voice at a time. If a second trace finds another whistle, away from the first one's
+# harmonics and echoes, the call is flagged as an overlap and drawn with a +. It is then split wherever the
+# trace leaps from one voice to the other. Whistles that sound together throughout remain one call.
 
 
 # %%

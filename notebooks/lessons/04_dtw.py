@@ -220,8 +220,9 @@ say(
 )
 
 # %% [markdown]
-# The package fills the same table, but gets all the frame costs from one matrix product, and works on 32
-# pairs side by side so that the processor can treat them as one.
+# The package fills the same table. But a squared difference is two squares less twice a product, so it
+# gets the frame costs from matrix products, with the same small routine as the patch features
+# (`discovery/product.py`). It also warps 32 pairs side by side, so that one instruction serves several.
 #
 # *Agglomerative clustering* starts with each window alone, and keeps merging the two closest clusters.
 # With *average linkage*, the distance between two clusters is the mean over all pairs with one member in

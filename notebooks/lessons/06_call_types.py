@@ -76,11 +76,12 @@ say(f"{len(labels)} calls of {len(set(labels))} known types, from {study.source}
 #
 # | Cue | What it notices |
 # |---|---|
-# | shape | the features of [lesson 2](02_features.ipynb), at half the resolution so that a patch sees
-# further | | texture | the mean of the shape over the whole call, since warping forgets how long each shape
-# lasted | | pitch | the spacing of harmonics or stripes, from a comb laid over each frame | | place |
-# roughly where in the band the sound lies | | lines | more finely, where its lines lie | | length | the
-# logarithm of its duration |
+# | shape | the features of [lesson 2](02_features.ipynb), at half the resolution so that a patch sees more |
+# | texture | the mean of the shape over the whole call, since warping forgets how long each shape lasted |
+# | pitch | the spacing of harmonics or stripes, from a comb laid over each frame |
+# | place | roughly where in the band the sound lies |
+# | lines | more finely, where its lines lie |
+# | length | the logarithm of its duration |
 #
 # Every call is stretched to the same number of steps, so that long calls do not collect larger distances.
 
@@ -176,14 +177,15 @@ picture
 # have no scale, which suits tight and loose types alike. We then merge as before, but two groups count as
 # further apart when they share few links:
 #
-# $$\text{cost}(A, B) = \text{mean distance} - \lambda \, \log_{10}\left(\text{share of links} +
-# 0.001\right)$$
+# $$\text{cost}(A, B) = \text{mean distance} - \lambda \log_{10}(\text{share of links} + 0.001)$$
 #
 # By hand, with $\lambda$ = 0.8: two halves of one type, at a distance of 2.5 and sharing a tenth of their
 # links, cost about 2.5 + 0.8 = 3.3. Two tight types at only 2.0, sharing none, cost 2.0 + 2.4 = 4.4. The
 # order has been reversed. Merging stops at a fixed limit, so nobody has to supply the number of types.
-# (The package adds one more term, left out of this picture: groups that lie much further apart than their
-# own spread pay extra.)
+#
+# The $\lambda$ and the limit below suit these points; the package's own are set for distances between
+# calls. It also adds a term for *tightness*, left out here: two groups of five or more pay extra if they
+# lie much further apart than their own members do.
 #
 # **Predict** what happens when you set the discount $\lambda$ to zero. Can any limit then get all three
 # types right?
@@ -266,8 +268,11 @@ new.groupby(["call", "outcome"])["confidence"].agg(calls="size", median_confiden
 
 # %% [markdown]
 # A call of the hidden type has no right answer but *untyped*. Where it resembles a known type it may be
-# taken for one, so look at the doubtful end of each type in the report. Confidence is a ranking, good for
-# deciding what to check first. It is not the probability of being right.
+# taken for one, so look at the doubtful end of each type in the report.
+#
+# Wrong answers can also be confident. A type with only two or three calls to learn from is easily merged
+# with a similar one, and its new calls then fit that mixture well. So confidence is a ranking, good for
+# deciding what to check first. It is not the probability of being right, and cannot reveal a merged type.
 #
 # ## Exercises
 #
@@ -301,7 +306,7 @@ say(
 #
 # The paper stops at patterns, and `patterns.csv` remains its method. Everything in this lesson is an
 # addition, built from the paper's features and its DTW. In `discover`, click trains share one type, and
-# overlapping whistles may join a type but never found one.
+# an overlapping whistle may join a type but cannot start one.
 #
 # The types are a proposal. They say which calls look alike, and not which the animals treat as the same.
 # [The next lesson](07_rules.ipynb) turns to the order in which sounds come.

@@ -307,3 +307,5 @@ pd.Series(
 #
 # No test can tell *why* two contexts differ. If all play was recorded with one hydrophone and all foraging
 # with another, the difference is real, and may be the hydrophone's. `compare` warns of the cases it can see.
+#
+# That completes the first paper. [The next lesson](09_wavelets.ipynb) begins the second, on naming species.

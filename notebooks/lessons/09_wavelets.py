@@ -14,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # Wavelets against the STFT
+# # 9. Wavelets: a window for each frequency
 #
 # Why one window length cannot suit both a low hum and a sharp click, and how a bank of wavelets, spaced
 # like the filters of the ear, turns a sound into a few dozen numbers.
@@ -38,6 +38,9 @@ from dolphinlab.views.widgets import explore, listen, say
 # %% [markdown]
 # ## Two questions about one sound
 #
+# The last three lessons follow *A Cortically-Inspired Model for Bioacoustics Recognition*, by Main and
+# Thornton, which names the species in a recording. It starts by replacing the spectrogram.
+#
 # A pond at night holds sounds of very different shapes. Two frogs may hum at nearly the same low pitch,
 # while an insect ticks so fast that its clicks almost touch. Suppose that we want to count both the frogs
 # and the clicks. Here is such a scene, made by hand so that we know the answer: tones at 120 and 200 Hz,
@@ -55,9 +58,10 @@ listen(np.tile(scene, 8), rate_hz)
 # %% [markdown]
 # ## The obvious approach: choose a window
 #
-# The short-time Fourier transform (STFT) cuts the sound into windows and takes the spectrum of each. The
-# one thing that we have to choose is the window's length. Let us try a short one and a long one. Both
-# pictures are drawn on the same stretched frequency axis, which gives the low tones some room.
+# The spectrogram of [lesson 1](01_sounds.ipynb), or short-time Fourier transform (STFT), cuts the sound
+# into windows and takes the spectrum of each. The one thing that we have to choose is the window's length.
+# Let us try a short one and a long one. Both pictures are drawn on the same stretched frequency axis, which
+# gives the low tones some room.
 
 # %%
 centres_hz = wavelets.erb_centres_hz(100, 50, 7000)
@@ -107,7 +111,7 @@ explore(draw_window, window_ms=(2, 64, 2))
 # There is none: the clicks merge long before the tones part. But nothing obliges us to use the same window
 # at every frequency. The tones are low and the clicks are high.
 #
-# ## A window for each frequency
+# ## Stretching one wave
 #
 # A *wavelet* is a few cycles of a tone under an envelope. Stretch it and it becomes lower and longer at
 # once, so low frequencies get long windows and high frequencies short ones. The *Morlet* wavelet uses a

@@ -14,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # The spatial pooler
+# # 10. The spatial pooler: a sparse code for sounds
 #
 # Watch a grid of model cortical columns learn a sparse code for sounds, see what that code forgets, and
 # find out how to make it forget less.

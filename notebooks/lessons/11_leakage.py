@@ -14,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # How cross-validation leaks
+# # 11. Leakage: when cross-validation flatters
 #
 # A classifier can score almost perfectly in ten-fold cross-validation and still fail on the next recording;
 # here we make that mistake, prove that it is one, and repair it.

@@ -127,4 +127,5 @@ else:
     say("Set `new_audio` and `new_out` to use this step.")
 
 # %% [markdown]
-# Next, [compare behavioural contexts](compare.ipynb), with `calls` set to your `out` folder.
+# Next, [review the types](review.ipynb) and then [compare behavioural contexts](compare.ipynb). Give both
+# your `out` folder.
