@@ -113,9 +113,8 @@ def _fill(
         write_table(frame, out / f"{name}.csv")
     types = calls["type"][calls["type"] != ""]
     log.info(
-        f"{len(calls)} calls in {len(recordings)} recordings: {types.nunique()} types, "
-        f"{len(calls) - len(types)} calls untyped; "
-        f"{patterns['type'].nunique()} patterns and {len(rules)} rules."
+        f"Recordings: {len(recordings)}. Calls: {len(calls)} ({len(calls) - len(types)} untyped). "
+        f"Types: {types.nunique()}. Patterns: {patterns['type'].nunique()}. Rules: {len(rules)}."
     )
     return calls
 

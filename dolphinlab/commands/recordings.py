@@ -1,6 +1,7 @@
 """The recordings of a run: checking each file, then surveying and transcribing those that can be read."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -53,7 +54,7 @@ def check(path: Path, channel: int, scales: Scales, clip: bool) -> Source | str:
             raise InputError(f"it lasts over {longest_s:g} s, too long for a clip of one call")
         return Source(audio, digest(path), clip)
     except InputError as error:
-        return str(error).replace(str(path), path.name)
+        return re.sub(f"^({re.escape(str(path))}|{re.escape(path.name)}) ", "it ", str(error))
     except OSError as error:
         return f"it cannot be read ({error.strerror})"
 

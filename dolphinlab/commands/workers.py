@@ -5,14 +5,16 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from dolphinlab import discovery
 from dolphinlab.discovery.survey import quietly
 from dolphinlab.errors import InputError
 from dolphinlab.files.repertoires import save
+from dolphinlab.files.results import digest
 from dolphinlab.progress import progress
 from dolphinlab.threads import in_threads
 
@@ -35,9 +37,15 @@ class Job:
 Runner = Callable[[list[Job]], Iterable[Any]]
 
 
+@cache
+def _method() -> list[str]:
+    """The code itself, since it can change between two runs while the version number does not."""
+    return [digest(path) for path in sorted(Path(discovery.__file__).parent.glob("*.py"))]
+
+
 def fingerprint(*parts: Any) -> str:
     """A file name that changes with anything that the work depends on."""
-    return hashlib.sha256(json.dumps([version("dolphinlab"), *parts]).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps([_method(), *parts]).encode()).hexdigest()[:32]
 
 
 def _locally(jobs: list[Job]) -> Iterator[None]:

@@ -6,7 +6,7 @@ from numba import njit
 NO_GROUP = -1
 LIMIT = 3.95  # the highest cost at which two groups still merge
 DISCOUNT = 0.6  # the cost of each tenfold drop in the share of neighbours that two groups have in each other
-TIGHTNESS = 1.0  # the cost of each unit of distance beyond what the groups' own spread explains
+TIGHTNESS = 1.2  # the cost of each unit of distance beyond what the groups' own spread explains
 _TWINS = 0.4  # closer than this, two calls are copies of one sound
 
 
@@ -34,7 +34,7 @@ def _cost(
     small, large = min(degrees[i], degrees[j]), max(degrees[i], degrees[j])
     shared = np.log10(links[i, j] / (small * (large / small) ** 0.25) + 1e-3) if links[i, j] else -3.0
     cost = apart - prices[0] * shared
-    if min(sizes[i], sizes[j]) >= 5:  # fewer calls have no spread worth the name
+    if min(sizes[i], sizes[j]) > 1:
         spread = (sums[i, i] / (sizes[i] * (sizes[i] - 1)) + sums[j, j] / (sizes[j] * (sizes[j] - 1))) / 2
         cost += prices[1] * max(0.0, apart - 1.3 * spread)
     return cost

@@ -16,8 +16,9 @@ TILE_FRAMES = 32 * CELL_FRAMES  # the background is estimated anew for each tile
 _QUANTILE = 0.2
 _QUANTILE_OF_NOISE = 0.69  # that quantile of a cell of Gaussian noise, over its mean
 _EVEN = 1.55  # and its ratio to the quantile at a quarter of the height is below this
+_FEW_CELLS = 60  # fewer cannot tell patchy noise from chance
 _SONG_S = 6.0
-_DEAD_BAND = 10 ** (-12 / 10)
+_DEAD_BAND = 10 ** (-12 / 10)  # this far below the typical band, a band has been filtered away
 _DYNAMIC_RANGE = 10 ** (-60 / 10)  # further below a frame's power, a cell is only the window's leakage
 _UNHEARD = 0.56  # digital silence, and bins above half the sample rate, read as a typical cell of noise
 _TINY = 1e-30
@@ -135,6 +136,9 @@ def _quiet_level(cells: np.ndarray) -> np.ndarray:
     """Each band's noise power, from [bin, cell]: a low quantile, which calls do not lift."""
     ordered, count = np.sort(cells), cells.shape[1]
     least, low = ordered[:, int(_QUANTILE / 4 * count)], ordered[:, int(_QUANTILE * count)]
+    floor = _DEAD_BAND * np.median(low[: max(1, np.count_nonzero(low))]) / _QUANTILE_OF_NOISE
+    if count < _FEW_CELLS:
+        return np.maximum(low / _QUANTILE_OF_NOISE, floor)
     # A codec leaves noise with holes, which drag the quantile down while the rest looks like tones.
     # In dense song the few silences would pass for holes, but they span the whole band.
     overall = np.sort(np.sqrt(np.sqrt(cells)).sum(axis=0)) ** 4
@@ -142,7 +146,7 @@ def _quiet_level(cells: np.ndarray) -> np.ndarray:
     patchy *= overall[count // 2] < 2 * overall[count // 20]
     noise = low / _QUANTILE_OF_NOISE * np.maximum(patchy, 1)
     # Towards and above its cut-off, the last sound band is a better guide than the band's own level.
-    ordinary = (patchy < 1.2) & (noise > _DEAD_BAND * np.median(noise[: max(1, np.count_nonzero(noise))]))
+    ordinary = (patchy < 1.2) & (noise > floor)
     below = np.maximum.accumulate(np.where(ordinary, np.arange(len(noise)), -1))
     guide = median_filter(noise, 9, mode="nearest")[np.where(below < 0, ordinary.argmax(), below - 4).clip(0)]
     return np.where(ordinary, noise, np.maximum(noise, guide))

@@ -184,7 +184,7 @@ picture
 # order has been reversed. Merging stops at a fixed limit, so nobody has to supply the number of types.
 #
 # The $\lambda$ and the limit below suit these points; the package's own are set for distances between
-# calls. It also adds a term for *tightness*, left out here: two groups of five or more pay extra if they
+# calls. It also adds a term for *tightness*, left out here: two groups pay extra if they
 # lie much further apart than their own members do.
 #
 # **Predict** what happens when you set the discount $\lambda$ to zero. Can any limit then get all three

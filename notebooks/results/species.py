@@ -151,7 +151,7 @@ for row in best.itertuples():
     )
 
 # %% [markdown]
-# [How cross-validation leaks](../lessons/11_leakage.ipynb) explains the gap. The paper also quotes
+# [Lesson 11](../lessons/11_leakage.ipynb) explains the gap. The paper also quotes
 # Gonzalez's spectral features, which we do not rebuild:
 
 # %%

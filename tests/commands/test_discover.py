@@ -76,7 +76,7 @@ def test_each_shape_becomes_one_type_and_patterns_lie_on_the_calls(learned, name
 def test_the_command_line_on_one_core_gives_the_same_bytes(audio, learned, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
     done = cli("discover", audio, "--out", tmp_path, "--no-report")
-    assert "18 calls in 3 recordings: 3 types" in done.stderr
+    assert "Recordings: 3. Calls: 18 (0 untyped). Types: 3." in done.stderr
     assert contents(tmp_path) == contents(learned)
 
 
