@@ -69,7 +69,7 @@ def test_the_report_shows_and_plays_everything_and_keeps_text_as_text(discovered
     html = render_report("discover", folder).read_text()
     for text in (LABEL, ODD_NAME):
         assert escape(text) in html and text not in html
-    assert "broken.wav is damaged" in html
+    assert "broken.wav" in html and "it is damaged" in html
     assert str(recorded.parent) not in html and not re.search(r'(src|href)="(?!data:|#)', html)
     for name in set(ResultFolder(folder).calls["type"]) - {""}:
         assert f"<b>{escape(name)}</b>" in html
