@@ -19,7 +19,7 @@
 # Each stage beside its fastest peer, with a check that both give the same answer, and how time and memory
 # grow with the audio.
 #
-# Run it with `make benchmark` on an idle machine. It takes about twenty minutes and 4 GB of disk. All
+# Run it with `make benchmark` on an idle machine. It takes about a quarter of an hour and 4 GB of disk. All
 # input is simulated. Times are on the wall clock, with every core allowed to both sides.
 
 # %% tags=["parameters"]
