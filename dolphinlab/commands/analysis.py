@@ -36,6 +36,11 @@ _TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours
 OUTPUTS = (*_TABLES, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
 
 
+def _described(shape: tuple[int, ...]) -> np.dtype:
+    """A row of descriptions.npy."""
+    return np.dtype([("id", "S15"), ("description", np.float16, shape)])
+
+
 def _collect(
     transcripts: Iterable[tuple[str, Survey, Transcript]], scales: Scales, out: Path
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -43,10 +48,7 @@ def _collect(
     records, rows = [np.empty(0, CALL)], [np.empty((0, 3), int)]
     columns: dict[str, list] = {"files": [], "ids": [], "types": [], "confidence": []}
     pattern_files: list[str] = []
-    layout, raw = (
-        np.dtype([("id", "S15"), ("description", np.float16, (STEPS, 1))]),
-        out / WORK / "descriptions",
-    )
+    layout, raw = _described((STEPS, 1)), out / WORK / "descriptions"
     with atomic(out / "contours.csv") as scratch, scratch.open("w") as contours, raw.open("wb") as described:
         contours.write("id,time_s,frequency_hz\n")
         for name, survey, transcript in transcripts:
@@ -58,21 +60,15 @@ def _collect(
                 contours.writelines(
                     f"{call_id},{t},{hz:.0f}\n" for t, hz in zip(times_s.tolist(), points_hz.tolist())
                 )
-            layout = np.dtype([("id", "S15"), ("description", np.float16, transcript.descriptions.shape[1:])])
+            layout = _described(transcript.descriptions.shape[1:])
             np.rec.fromarrays([ids, transcript.descriptions[kept]], dtype=layout).tofile(described)
             records.append(calls)
             rows.append(transcript.patterns)
             pattern_files += [name] * len(transcript.patterns)
-            for column, values in zip(
-                columns.values(),
-                (
-                    [name] * len(ids),
-                    ids.tolist(),
-                    transcript.types[kept].tolist(),
-                    transcript.confidence[kept].tolist(),
-                ),
-            ):
-                column += values
+            columns["files"] += [name] * len(ids)
+            columns["ids"] += ids.tolist()
+            columns["types"] += transcript.types[kept].tolist()
+            columns["confidence"] += transcript.confidence[kept].tolist()
     with atomic(out / DESCRIPTIONS) as scratch, scratch.open("wb") as target, raw.open("rb") as source:
         header = {"descr": layout.descr, "fortran_order": False, "shape": (len(columns["ids"]),)}
         np.lib.format.write_array_header_1_0(target, header)

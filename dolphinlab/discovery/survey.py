@@ -59,6 +59,8 @@ def _voices(
     if not whole[0]["overlap"]:
         return [whole]
     cuts = handovers(fundamental(evidence.ridge_db[start:stop], scales), scales)
+    if not cuts:
+        return [whole]
     voices = [measured(start + a, start + b) for a, b in pairwise([0, *cuts, stop - start])]
     for call, _ in voices:
         call["overlap"] = True
