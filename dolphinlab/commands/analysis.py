@@ -25,13 +25,14 @@ from dolphinlab.errors import InputError
 from dolphinlab.files import exports
 from dolphinlab.files.atomic import atomic
 from dolphinlab.files.corrections import read_calls
+from dolphinlab.files.ownership import HIDDEN, digest
 from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, save
-from dolphinlab.files.results import CORRECTIONS, claim, digest
+from dolphinlab.files.results import CORRECTIONS, claim
 from dolphinlab.files.tables import write_table
 
 log = logging.getLogger("dolphinlab")
 Folder = str | os.PathLike[str]
-WORK = ".dolphinlab-work"
+WORK = f"{HIDDEN}/work"  # what an unfinished run has done so far
 _TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv")
 OUTPUTS = (*_TABLES, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
 
@@ -48,7 +49,7 @@ def _collect(
     records, rows = [np.empty(0, CALL)], [np.empty((0, 3), int)]
     columns: dict[str, list] = {"files": [], "ids": [], "types": [], "confidence": []}
     pattern_files: list[str] = []
-    layout, raw = _described((STEPS, 1)), out / WORK / "descriptions"
+    layout, raw = _described((STEPS, 1)), out / "descriptions.raw"
     with atomic(out / "contours.csv") as scratch, scratch.open("w") as contours, raw.open("wb") as described:
         contours.write("id,time_s,frequency_hz\n")
         for name, survey, transcript in transcripts:
@@ -73,6 +74,7 @@ def _collect(
         header = {"descr": layout.descr, "fortran_order": False, "shape": (len(columns["ids"]),)}
         np.lib.format.write_array_header_1_0(target, header)
         shutil.copyfileobj(source, target)
+    raw.unlink()
     return calls_table(np.concatenate(records), scales, **columns), patterns_table(
         np.concatenate(rows), scales, pattern_files
     )
@@ -95,16 +97,13 @@ def _fill(
 ) -> pd.DataFrame:
     transcripts: Iterable[tuple[str, Survey, Transcript]] = ()
     if repertoire:
-        save(out / WORK / REPERTOIRE, repertoire)
-        transcripts = recordings.transcripts(repertoire, digest(out / WORK / REPERTOIRE)[:32])
+        save(out / REPERTOIRE, repertoire)
+        transcripts = recordings.transcripts(repertoire, digest(out / REPERTOIRE)[:32])
     calls, patterns = _collect(transcripts, recordings.scales, out)
     table = recordings.table(channel)
     calls, patterns = _within_audio(calls, table, clips), _within_audio(patterns, table, False)
     rules = find_rules(patterns, gap_s=recordings.scales.bout_gap_s, rng=np.random.default_rng(seed))
-    if repertoire:
-        os.replace(out / WORK / REPERTOIRE, out / REPERTOIRE)
     exports.export(calls, table, out)
-    # calls.csv comes last: where it is there, so is the rest.
     for name, frame in {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls}.items():
         write_table(frame, out / f"{name}.csv")
     types = calls["type"][calls["type"] != ""]
@@ -143,25 +142,23 @@ def analyse(
             for name, source in checked.items()
         }
         settings = {"scales": asdict(scales), "clips": clips, "channel": channel, "seed": seed}
-        claim(folder, {**facts, **settings, "audio": audio}, OUTPUTS, overwrite=overwrite)
-        finished = all((folder / name).exists() for name in _TABLES)
-        if finished and (not overwrite or (folder / CORRECTIONS).exists()):
-            # Computing it again would gain nothing, and would undo what the user has edited since.
-            log.info(
-                f"{folder} already holds this run, and is left as it is; recordings.csv names any bad files."
-            )
-            calls = read_calls(folder).drop(columns=["automatic_type", "corrected"])
-            calls["overlap"] = calls["overlap"].astype(str).str.lower() == "true"
-        else:
-            (folder / WORK).mkdir(exist_ok=True)
-            recordings = Recordings(checked, scales, folder / WORK, run)
-            calls = _fill(folder, recordings, repertoire_of(recordings), channel, clips, seed)
-            shutil.rmtree(folder / WORK)
-    if out is None:
-        return calls
-    calls.attrs["folder"] = str(folder.resolve())  # lets `compare` find the effort, patterns and rules
-    if report:
-        from dolphinlab.views.pages import render_report
+        run_facts = {**facts, **settings, "audio": audio}
+        with claim(folder, run_facts, OUTPUTS, shared=exports.OUTPUTS, overwrite=overwrite) as claimed:
+            finished = claimed.repeated and all((folder / name).exists() for name in _TABLES)
+            if finished and (not overwrite or (folder / CORRECTIONS).exists()):
+                log.info(f"{folder} already holds this run, and is left as it is. See its recordings.csv.")
+                calls = read_calls(folder).drop(columns=["automatic_type", "corrected"])
+                calls["overlap"] = calls["overlap"].astype(str).str.lower() == "true"
+            else:
+                (folder / WORK).mkdir(exist_ok=True)
+                recordings = Recordings(checked, scales, folder / WORK, run)
+                calls = _fill(claimed.draft, recordings, repertoire_of(recordings), channel, clips, seed)
+                claimed.publish()
+                shutil.rmtree(folder / WORK)
+            if out is not None and report:
+                from dolphinlab.views.pages import render_report
 
-        log.info(f"Open {render_report('discover', folder)} to see and hear the result.")
+                log.info(f"Open {render_report('discover', folder)} to see and hear the result.")
+    if out is not None:
+        calls.attrs["folder"] = str(folder.resolve())  # lets `compare` find the effort, patterns and rules
     return calls

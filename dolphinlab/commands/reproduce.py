@@ -15,6 +15,7 @@ import pandas as pd
 from dolphinlab.bundled import NOTEBOOKS
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import atomic, write_text
+from dolphinlab.files.ownership import publish, update
 from dolphinlab.files.results import claim
 from dolphinlab.progress import progress
 from dolphinlab.views import contents, pages
@@ -76,6 +77,31 @@ def _like(default: Any, name: str, value: Any) -> Any:
     raise InputError(f"The parameter {name} needs a value like {default!r}, not {value!r}.")
 
 
+def _run_all(
+    notebooks: Mapping[str, Any], parameters: Mapping[str, dict], titles: dict[str, str], out: Path
+) -> dict[str, tuple[float, str]]:
+    """Run the notebooks side by side into `out`. Returns the seconds that each took, and its error or ""."""
+    (out / "tables").mkdir()
+    cores = joblib.cpu_count()
+    workers = 1 if "benchmark" in notebooks else max(min(cores, len(notebooks)), 1)
+
+    def run(name: str) -> tuple[str, tuple[float, str]]:
+        start = time.perf_counter()
+        threads = cores // workers if workers > 1 else None
+        tables = {"tables": str(out / "tables")} if "tables" in defaults(notebooks[name]) else {}
+        notebook, error = run_notebook(notebooks[name], parameters[name] | tables, threads=threads)
+        notebook.metadata.pop("jupytext", None)  # an executed copy has no twin
+        notebook.metadata["dolphinlab"] = {"error": error}
+        write_text(out / f"{name}.ipynb", json.dumps(notebook, indent=1))
+        links = contents.navigation(name, titles)
+        write_text(out / f"{name}.html", pages.notebook_page(notebook, navigation=links))
+        return name, (round(time.perf_counter() - start, 1), error)
+
+    queue = sorted(notebooks, key=lambda name: [name.startswith(start) for start in _FIRST].index(True))
+    with ThreadPool(workers) as pool:  # its threads, unlike an executor's, do not hold up Ctrl-C
+        return dict(progress(pool.imap_unordered(run, queue), "Notebooks", len(queue)))
+
+
 def reproduce(
     out: str | Path = "results",
     *,
@@ -108,38 +134,24 @@ def reproduce(
         raise InputError(f"The data are either simulated or public, not {given['data']!r}.")
     if given["seed"] < 0:
         raise InputError("The seed must be 0 or more.")
-    values = given | {"tables": str(out / "tables")}
     passed = {
-        name: {key: _like(own, key, values[key]) for key, own in keys.items() if values.get(key, own) != own}
+        name: {key: _like(own, key, given[key]) for key, own in keys.items() if given.get(key, own) != own}
         for name, keys in known.items()
     }
     if any((out / source).exists() for source in _sources()):
         raise InputError(f"{out} holds the notebooks themselves. Choose another folder for the results.")
-    claim(out, {"command": "reproduce", "parameters": given}, _OUTPUTS, overwrite=overwrite)
-    (out / "tables").mkdir(exist_ok=True)
-
     titles = {name: pages.summary(notebook)[0] for name, notebook in notebooks.items()}
-    cores = joblib.cpu_count()
-    workers = 1 if "benchmark" in notebooks else max(min(cores, len(notebooks)), 1)
-
-    def run(name: str) -> tuple[str, tuple[float, str]]:
-        start = time.perf_counter()
-        threads = cores // workers if workers > 1 else None
-        notebook, error = run_notebook(notebooks[name], passed[name], threads=threads)
-        notebook.metadata.pop("jupytext", None)  # an executed copy has no twin
-        notebook.metadata["dolphinlab"] = {"error": error}
-        write_text(out / f"{name}.ipynb", json.dumps(notebook, indent=1))
-        links = contents.navigation(name, titles)
-        write_text(out / f"{name}.html", pages.notebook_page(notebook, navigation=links))
-        return name, (round(time.perf_counter() - start, 1), error)
-
-    queue = sorted(notebooks, key=lambda name: [name.startswith(start) for start in _FIRST].index(True))
-    with ThreadPool(workers) as pool:  # its threads, unlike an executor's, do not hold up Ctrl-C
-        outcomes = dict(progress(pool.imap_unordered(run, queue), "Notebooks", len(queue)))
-
-    settings = "Run with " + ", ".join(f"{key} = {value}" for key, value in given.items()) + "."
-    write_text(out / "index.html", contents.index_page(out, course, settings))
-    if failed := [f"  {out / name}.html, {outcomes[name][1]}" for name in notebooks if outcomes[name][1]]:
+    with claim(out, {"command": "reproduce", "parameters": given}, _OUTPUTS, overwrite=overwrite) as claimed:
+        outcomes = _run_all(notebooks, passed, titles, claimed.draft)
+        errors = {name: outcomes[name][1] for name in notebooks if outcomes[name][1]}
+        if errors and claimed.earlier:  # a failure takes the place of no result
+            out /= "failed"
+            publish(claimed.draft, out)
+        else:
+            claimed.publish()
+        settings = "Run with " + ", ".join(f"{key} = {value}" for key, value in given.items()) + "."
+        update(out, {"index.html": contents.index_page(out, course, settings)})
+    if failed := [f"  {out / name}.html, {error}" for name, error in errors.items()]:
         raise InputError("\n".join([f"{len(failed)} of {len(notebooks)} notebooks failed:", *failed]))
     rows = [(name, titles[name], outcomes[name][0], f"{name}.html") for name in notebooks]
     return pd.DataFrame(rows, columns=["notebook", "title", "seconds", "page"])

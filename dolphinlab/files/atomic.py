@@ -6,6 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dolphinlab.errors import InputError
+
+
+def move(source: Path, target: Path, *, blame: Path) -> None:
+    """Rename a file in one step. A failure names `blame`: the one of the two that the user knows."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(source, target)
+    except OSError as error:
+        hint = " If it is open in another program, close it." if isinstance(error, PermissionError) else ""
+        raise InputError(f"Cannot write {blame}: {error.strerror}.{hint}") from error
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -14,7 +26,7 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
-        os.replace(scratch, path)
+        move(scratch, path, blame=path)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -16,7 +16,7 @@ from pygments.lexers import PythonLexer
 
 from dolphinlab.bundled import NOTEBOOKS
 from dolphinlab.errors import InputError
-from dolphinlab.files.atomic import write_text
+from dolphinlab.files.ownership import update
 from dolphinlab.views.running import read_notebook, run_notebook
 
 # The browser enforces it: no script runs and no request leaves, whatever a label has smuggled in.
@@ -122,6 +122,5 @@ def render_report(name: str, folder: str | Path) -> Path:
     notebook, error = run_notebook(source, {"folder": str(Path(folder).resolve())})
     if error:
         raise InputError(f"The tables in {folder} are complete, but the report failed: {error}")
-    path = Path(folder) / "report.html"
-    write_text(path, notebook_page(notebook, report=True))
-    return path
+    update(Path(folder), {"report.html": notebook_page(notebook, report=True)})
+    return Path(folder) / "report.html"
