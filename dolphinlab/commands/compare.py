@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from contextlib import AbstractContextManager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,12 +13,13 @@ import pandas as pd
 from dolphinlab.comparison.contexts import Comparison, compare_contexts
 from dolphinlab.comparison.permutation import ALPHA, HALF_WEIGHT
 from dolphinlab.comparison.study import MAX_NAMES, Study
-from dolphinlab.errors import InputError
+from dolphinlab.errors import InputError, plain_errors
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.metadata import Table
-from dolphinlab.files.results import CORRECTIONS, RUN, claim, read_run
+from dolphinlab.files.results import CORRECTIONS, RUN, Claim, claim, damaged_run, read_run
 from dolphinlab.files.study import folder_of, read_study
 from dolphinlab.files.tables import read_table, write_table
+from dolphinlab.notes import as_lines
 
 TABLES = [name for name in Comparison._fields if name != "notes"]
 OUTPUTS = [*(f"{name}.csv" for name in TABLES), "notes.txt", "methods.txt", "report.html"]
@@ -30,6 +32,8 @@ def _origin(calls: Table) -> str:
     folder = folder_of(calls)
     if folder is None or not (folder / RUN).is_file() or "scales" not in (run := read_run(folder)):
         return ""
+    if not isinstance(run["scales"], dict):
+        raise damaged_run(folder)
     settings = run["scales"] | {name: run[name] for name in ("channel", "clips", "seed") if name in run}
     listing = ", ".join(f"{name} {value}" for name, value in settings.items())
     corrected = ", and were then corrected in review" if (folder / CORRECTIONS).exists() else ""
@@ -49,6 +53,7 @@ def methods(study: Study, result: Comparison, seed: int) -> str:
         f"{contexts['calls'].sum()} calls of {types} types in {study.stretches['file'].nunique()} recordings"
         + (f" of {study.stretches['group'].nunique()} groups." if study.grouped else "."),
         f"The {unit} was the independent unit.",
+        pairs["p_value"].isna().all() and "For lack of typed calls, the test that follows could not be made.",
         untyped and f"Untyped calls ({untyped}) were left out of the mix of types.",
         types > MAX_NAMES and f"All but the {MAX_NAMES} commonest types were pooled.",
         f"For each {unit} and context we took each type's share of the n typed calls, with weight "
@@ -84,21 +89,32 @@ def read_comparison(folder: Path) -> Comparison:
     return Comparison._make([*(table.reset_index(drop=True) for table in tables), notes])
 
 
-def _claim(folder: Path, study: Study, sources: list[Table], seed: int, overwrite: bool) -> None:
+def _claim(
+    folder: Path, study: Study, sources: list[Table], seed: int, overwrite: bool
+) -> AbstractContextManager[Claim]:
     if (folder / RUN).is_file() and read_run(folder).get("command") != "compare":
         raise InputError(
             f"{folder} holds the results of another command. Give the comparison its own folder."
         )
-    outputs = {(folder / name).resolve() for name in OUTPUTS}
+    outputs = {os.path.realpath(folder / name) for name in OUTPUTS}
     for source in sources:
-        if not isinstance(source, pd.DataFrame) and Path(os.path.expanduser(source)).resolve() in outputs:
+        if not isinstance(source, pd.DataFrame) and os.path.realpath(os.path.expanduser(source)) in outputs:
             raise InputError(f"The results would replace {source}. Choose another folder.")
     tables = [table for table in (study.stretches, study.calls, study.patterns) if table is not None]
     content = b"".join(pd.util.hash_pandas_object(table).to_numpy().tobytes() for table in tables)
     inputs = hashlib.sha256(content + repr((study.rules, study.gap_s)).encode()).hexdigest()
-    claim(folder, {"command": "compare", "inputs": inputs, "seed": seed}, OUTPUTS, overwrite=overwrite)
+    return claim(folder, {"command": "compare", "inputs": inputs, "seed": seed}, OUTPUTS, overwrite=overwrite)
 
 
+def _test(study: Study, seed: int) -> Comparison:
+    result = compare_contexts(study, rng=np.random.default_rng(seed))
+    for note in result.notes[len(study.notes) :]:  # the others were logged on reading
+        log.warning(note)
+    result.comparisons.attrs["notes"] = result.notes
+    return result
+
+
+@plain_errors()
 def compare(
     calls: Table,
     metadata: Table,
@@ -117,21 +133,18 @@ def compare(
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
     study = read_study(calls, metadata)
-    for note in study.notes:  # before any error that they may explain
-        log.warning(note)
-    result = compare_contexts(study, rng=np.random.default_rng(seed))
-    for note in result.notes[len(study.notes) :]:
-        log.warning(note)
-    if out is not None:
-        folder = Path(os.path.expanduser(out))
-        _claim(folder, study, [calls, metadata], int(seed), overwrite)
+    if out is None:
+        return _test(study, seed).comparisons
+    folder, origin = Path(os.path.expanduser(out)), _origin(calls)
+    with _claim(folder, study, [calls, metadata], int(seed), overwrite) as claimed:
+        result = _test(study, seed)
         for name in TABLES:
-            write_table(getattr(result, name).round(8), folder / f"{name}.csv")
-        write_text(folder / "notes.txt", "".join(f"{' '.join(note.split())}\n" for note in result.notes))
-        write_text(folder / "methods.txt", _origin(calls) + methods(study, result, seed) + "\n")
+            write_table(getattr(result, name).round(8), claimed.draft / f"{name}.csv")
+        write_text(claimed.draft / "notes.txt", as_lines(result.notes))
+        write_text(claimed.draft / "methods.txt", origin + methods(study, result, seed) + "\n")
+        claimed.publish()
         if report:
             from dolphinlab.views.pages import render_report  # slow to import
 
             render_report("compare", folder)
-    result.comparisons.attrs["notes"] = result.notes
     return result.comparisons

@@ -5,14 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from dolphinlab.comparison.permutation import ALPHA, Contrast, holm
+from dolphinlab.comparison.pairs import run_test
+from dolphinlab.comparison.permutation import ALPHA, holm
 from dolphinlab.comparison.study import Study, listed
 
 SNR_DB = 3  # a difference that changes what is detected
 
 
 def _too_few(study: Study, comparisons: pd.DataFrame, pairs: pd.Series) -> Iterator[str]:
-    if (untested := comparisons["p_value"].isna()).any():
+    untested = comparisons["p_value"].isna()
+    if (study.calls["type"] == "").all():
+        yield "The mix of call types was not tested in any pair, because there are no typed calls."
+    elif untested.any():
         yield f"A context has no typed calls, so the mix is not tested in {listed(pairs[untested])}."
     best = holm(comparisons["p_smallest"].to_numpy())
     if (hopeless := best > ALPHA).any():
@@ -24,35 +28,30 @@ def _too_few(study: Study, comparisons: pd.DataFrame, pairs: pd.Series) -> Itera
         )
 
 
-def _gap(values: np.ndarray, rows: pd.DataFrame, a: str, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+def _gap(values: np.ndarray, rows: pd.DataFrame, a: str, seed: int) -> tuple[np.ndarray, bool]:
     """The difference between two contexts' rows, and whether it is as systematic as the data can show."""
-    contrast = Contrast(
-        values, np.ones(len(rows)), (rows["context"] == a).to_numpy(), pd.factorize(rows["group"])[0]
-    )
-    test = contrast.test(rng, 999)
-    return contrast.difference, test.p_value <= max(ALPHA, test.p_smallest)
+    tested = run_test(values, np.ones(len(rows)), rows, a, seed=seed, permutations=999)
+    return tested.contrast.difference, tested.test.p_value <= max(ALPHA, tested.test.p_smallest)
 
 
-def caveats(
-    study: Study, units: pd.DataFrame, comparisons: pd.DataFrame, rng: np.random.Generator
-) -> list[str]:
+def caveats(study: Study, units: pd.DataFrame, comparisons: pd.DataFrame, seed: int) -> list[str]:
     pairs = comparisons["context_a"] + " / " + comparisons["context_b"]
-    stretches = study.stretches
+    stretches = study.stretches.sort_values(["file", "onset_s"])
     keys = [stretches["context"], stretches["group"]]
     rates = (
         pd.get_dummies(stretches["sample_rate_hz"])
-        .groupby(keys)
+        .groupby(keys, sort=False)
         .mean()
         .loc[lambda shares: shares.sum(axis=1) > 0]
     )
     recorders, loudness, strangers = [], [], []
     for pair, a, b in zip(pairs, comparisons["context_a"], comparisons["context_b"]):
         ours = rates[rates.index.isin([a, b], level="context")]
-        difference, systematic = _gap(ours.to_numpy(float), ours.index.to_frame(), a, rng)
+        difference, systematic = _gap(ours.to_numpy(float), ours.index.to_frame(), a, seed)
         if (distance := np.abs(difference).sum() / 2) >= 0.5 or (systematic and distance >= 0.1):
             recorders.append(f"{pair} (more {rates.columns[difference.argmax()]:g} Hz in {a})")
         ours = units[units["context"].isin([a, b])].dropna(subset="snr_db")
-        (gap_db,), systematic = _gap(ours[["snr_db"]].to_numpy(float), ours, a, rng)
+        (gap_db,), systematic = _gap(ours[["snr_db"]].to_numpy(float), ours, a, seed)
         if abs(gap_db) >= 2 * SNR_DB or (systematic and abs(gap_db) >= SNR_DB):
             loudness.append(f"{pair} ({gap_db:+.0f} dB in {a})")
         ours = stretches[stretches["context"].isin([a, b])]

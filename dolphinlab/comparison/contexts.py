@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from dolphinlab.comparison.caveats import caveats
+from dolphinlab.comparison.pairs import Tested, run_test
 from dolphinlab.comparison.permutation import ALPHA, PERMUTATIONS, Contrast, Test, holm, shares
 from dolphinlab.comparison.study import Study, listed, tally
 from dolphinlab.errors import InputError
 
 MAX_CONTEXTS = 30  # with more pairs, no sampled p-value could survive the correction
-MANY_UNITS = 1_000  # beyond these, fewer permutations are drawn
 _DRIVERS = [
     "context_a",
     "context_b",
@@ -48,12 +48,12 @@ class _Measure(NamedTuple):
 
 
 def _units(study: Study) -> tuple[pd.DataFrame, pd.Series]:
-    """A row for each group in each context, and the row of each stretch."""
+    """A row for each group in each context, in the order of their recordings, and each stretch's row."""
     calls = study.calls.assign(untyped=study.calls["type"] == "").groupby("stretch")
     counted = calls.agg(calls=("type", "size"), untyped=("untyped", "sum"))
     stretches = study.stretches.join(counted.reindex(study.stretches.index, fill_value=0))
     stretches["timed_calls"] = stretches["calls"] * stretches["minutes"].notna()
-    grouped = stretches.groupby(["context", "group"])
+    grouped = stretches.sort_values(["file", "onset_s"]).groupby(["context", "group"], sort=False)
     units, unit = grouped[["calls", "untyped", "timed_calls"]].sum().reset_index(), grouped.ngroup()
     units["minutes"] = grouped["minutes"].sum(min_count=1).to_numpy()
     units["calls_per_min"] = units.pop("timed_calls") / units["minutes"]
@@ -84,8 +84,9 @@ def _measures(study: Study, units: pd.DataFrame, unit: pd.Series) -> dict[str, _
     return measures
 
 
-def _main_result(contrast: Contrast, test: Test, rng: np.random.Generator) -> dict[str, Any]:
-    effect, low, high = contrast.effect(rng)
+def _main_result(tested: Tested) -> dict[str, Any]:
+    contrast, test = tested.contrast, tested.test
+    effect, low, high = tested.effect()
     return {
         "effect": effect, "p_value": test.p_value, "p_adjusted": np.nan,
         "effect_low": low, "effect_high": high,
@@ -165,6 +166,27 @@ def _describe(study: Study, units: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
     return contexts.reset_index(), types, transitions
 
 
+def _compare_pair(
+    study: Study, a: str, b: str, *, pairs: int, seed: int, permutations: int
+) -> tuple[dict[str, Any], list[pd.DataFrame]]:
+    """The pair's row of `comparisons`, and its drivers. Other contexts do not even decide what is rare."""
+    pair = study.renamed({a: a, b: b})
+    units, unit = _units(pair)
+    row: dict[str, Any] = {"context_a": a, "context_b": b}
+    drivers = []
+    for kind, (names, values, weights) in _measures(pair, units, unit).items():
+        tested = run_test(values, weights, units, a, seed=seed, permutations=permutations)
+        if kind == "type":
+            row |= _main_result(tested)
+        else:
+            row |= {f"{kind}_p_value": tested.test.p_value, f"{kind}_p_adjusted": np.nan}
+        if kind == "rate":
+            row |= _rates(tested.contrast)
+        elif tested.contrast.possible:
+            drivers.append(_drivers([a, b, kind], names, tested.contrast, tested.test, pairs))
+    return row, drivers
+
+
 def compare_contexts(
     study: Study, *, rng: np.random.Generator, permutations: int = PERMUTATIONS
 ) -> Comparison:
@@ -175,30 +197,17 @@ def compare_contexts(
             f"A comparison needs 2 to {MAX_CONTEXTS} contexts, and the recordings have {len(contexts)}"
             + (f": {listed(contexts)}." if contexts else ".")
         )
-    units, unit = _units(study)
-    measures, pairs = _measures(study, units, unit), list(combinations(contexts, 2))
-    context, groups = units["context"].to_numpy(), pd.factorize(units["group"])[0]
-    if len(units) > MANY_UNITS:
-        permutations = min(permutations, max(999, 100 * len(pairs) - 1))
+    pairs, seed = list(combinations(contexts, 2)), int(rng.integers(2**32))
     rows, drivers = [], []
     for a, b in pairs:
-        row: dict[str, Any] = {"context_a": a, "context_b": b}
-        ours = (context == a) | (context == b)
-        for kind, (names, values, weights) in measures.items():
-            contrast = Contrast(values[ours], weights[ours], context[ours] == a, groups[ours])
-            test = contrast.test(rng, permutations)
-            if kind == "type":
-                row |= _main_result(contrast, test, rng)
-            else:
-                row |= {f"{kind}_p_value": test.p_value, f"{kind}_p_adjusted": np.nan}
-            if kind == "rate":
-                row |= _rates(contrast)
-            elif contrast.possible:
-                drivers.append(_drivers([a, b, kind], names, contrast, test, len(pairs)))
+        row, own = _compare_pair(study, a, b, pairs=len(pairs), seed=seed, permutations=permutations)
         rows.append(row)
+        drivers += own
     comparisons = pd.DataFrame(rows)
     for column in comparisons.filter(like="p_value"):
         comparisons[column.replace("value", "adjusted")] = holm(comparisons[column].to_numpy())
     found = pd.concat(drivers, ignore_index=True) if drivers else pd.DataFrame(columns=_DRIVERS)
-    notes = [*study.notes, *caveats(study, units, comparisons, rng)]
+    units, _ = _units(study)
+    notes = [*study.notes, *caveats(study, units, comparisons, seed)]
+    units = units.sort_values(["context", "group"], ignore_index=True)
     return Comparison(comparisons, found, *_describe(study, units), units, notes)

@@ -47,6 +47,9 @@ class Study:
         )
         return replace(self, stretches=stretches, calls=calls, patterns=patterns)
 
+    def without_rates(self) -> "Study":
+        return replace(self, stretches=self.stretches.assign(minutes=np.nan))
+
     def transitions(self) -> pd.DataFrame:
         """Each typed call that directly follows another in its stretch: `stretch, first, then, gap_s`."""
         first, then = self.calls.iloc[:-1].reset_index(drop=True), self.calls.iloc[1:].reset_index(drop=True)
@@ -105,8 +108,6 @@ def make_study(
     patterns: pd.DataFrame | None = None,
     rules: Sequence[str] = (),
     gap_s: float = np.nan,
-    *,
-    notes: Sequence[str] = (),
 ) -> Study:
     """Put each sound in its stretch. Stretches need `file` and `context`, and must not overlap."""
     defaults = {
@@ -117,7 +118,7 @@ def make_study(
         "sample_rate_hz": np.nan,
     }
     stretches = stretches.assign(**{name: value for name, value in defaults.items() if name not in stretches})
-    stretches, notes = stretches.reset_index(drop=True), list(notes)
+    stretches, notes = stretches.reset_index(drop=True), []
     named = stretches["group"] != ""
     # A blank beside one range of a file must not turn that file into two independent groups.
     group = stretches["group"].where(named).groupby(stretches["file"]).transform("first")

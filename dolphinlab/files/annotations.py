@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -13,12 +14,18 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import SUFFIXES
 from dolphinlab.files.formats import read_file
+from dolphinlab.files.metadata import CONTEXT_COLUMNS
 from dolphinlab.files.names import FileNames
+from dolphinlab.files.results import RUN
 from dolphinlab.files.tables import WrongTable, column_key, read_table
 from dolphinlab.progress import progress
 
 COLUMNS = ["file", "onset_s", "offset_s", "type", "source", "row"]
 _TABLE_SUFFIXES = {".txt", ".csv", ".tsv", ".xlsx", ".xlsm"}
+# Annotations that we do not read. A recording that has only such a file is not a silent one.
+_OTHER_SUFFIXES = {".textgrid", ".eaf", ".svl", ".lab", ".xls", ".ods", ".numbers", ".mat", ".json", ".xml"}
+_FILE_COLUMNS = ("file", "filename", "file_name", "begin_file", "begin_path", "recording")
+_TIME_COLUMN = re.compile("onset|start|begin")
 _NAME_ENDING = re.compile(
     r"(?:\.Table\.\d+|\.Band\.Limited\.Energy\.Detector|\.BirdNET\.\w+(?:\.table)?)?"
     r"(?:[._ -](?:selections?|labels?|annotations?|audacity|raven))*$",
@@ -35,22 +42,28 @@ class _Names(list[str]):
         return self
 
 
+def _files_below(folder: Path) -> tuple[list[Path], list[OSError]]:
+    """The visible files, and the subfolders that cannot be opened. Results only repeat their calls.csv."""
+    files: list[Path] = []
+    errors: list[OSError] = []
+    results: set[Path] = set()
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
+        if {"calls.csv", "recordings.csv"} <= set(names) or (RUN in names and Path(parent) != folder):
+            results.add(Path(parent))
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
+    return sorted(f for f in files if f.name == "calls.csv" or results.isdisjoint(f.parents)), errors
+
+
+def _is_table(file: Path) -> bool:
+    return file.suffix.lower() in _TABLE_SUFFIXES and file.name != "recordings.csv"
+
+
 def annotation_files(path: Path) -> list[Path]:
-    """The files to read for `path`. In a result folder, the other tables only repeat calls.csv."""
+    """The files to read for `path`."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if not path.is_dir():
-        return [path]
-    results = {
-        calls.parent for calls in path.rglob("calls.csv") if (calls.parent / "recordings.csv").exists()
-    }
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in _TABLE_SUFFIXES
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-        and (file.name == "calls.csv" or results.isdisjoint(file.parents))
-    )
+    return list(filter(_is_table, _files_below(path)[0])) if path.is_dir() else [path]
 
 
 def was_analysed(recordings: pd.DataFrame) -> pd.Series:
@@ -99,7 +112,9 @@ def _read_named(
         located = [full_path, f"{path.parent.as_posix()}/{typed}"] if raven or not name else []
         spellings[places[name]] = [*filter(None, located), places[name], typed, name or path.stem]
     files = pd.Series([places[name] for name in names], table.index, str)
-    return table.assign(file=files, source=str(path), row=table.index), spellings
+    table = table.assign(file=files, source=str(path), row=table.index)
+    table.attrs["one_recording"] = "" in covered
+    return table, spellings
 
 
 def _identify(spellings: Mapping[str, list[str]], known: FileNames) -> dict[str, str]:
@@ -131,13 +146,59 @@ def _note_lookalikes(types: Iterable[str], path: Path) -> None:
             log.warning(f"{path}: {first[key]!r} and {name!r} count as different types.")
 
 
+def _recordings_of(file: Path, root: Path, known: FileNames) -> set[str]:
+    """The recordings that a file is about although it gave no calls: by its rows, or else by its name."""
+    folder = "".join(f"{part}/" for part in file.parent.relative_to(root).parts)
+    names = [file.stem, _NAME_ENDING.sub("", file.stem)]
+    with suppress(InputError):
+        table = read_table(file, [_FILE_COLUMNS]) if _is_table(file) else pd.DataFrame()
+        if any(map(_TIME_COLUMN.match, table)) and table.columns.intersection(CONTEXT_COLUMNS).empty:
+            names = list(table[table.columns.intersection(_FILE_COLUMNS)[0]].unique())
+    found = set()
+    for name in filter(None, names):
+        with suppress(InputError):  # it could mean several
+            found.add(known.find(folder + name) or known.find(name) or "")
+    return found - {""}
+
+
+def _unread(
+    path: Path, errors: Mapping[Path, InputError], covered: set[str], recordings: list[str]
+) -> tuple[set[str], set[str]]:
+    """The recordings whose annotations in a folder were not all read, and those of which we cannot tell."""
+    files, closed = _files_below(path)
+    known, uncovered = FileNames([*recordings, *covered]), set(recordings) - covered
+    unread, unplaced = set(), bool(closed)
+    for folder in closed:
+        log.warning(f"Skipped: {folder.filename} cannot be read: {folder.strerror}.")
+    for file, error in errors.items():
+        log.warning(f"Skipped: {error}")
+        about = _recordings_of(file, path, known)
+        if isinstance(error, WrongTable):  # beside a table that was read, it is likely to hold something else
+            unread |= about & uncovered
+        else:
+            unread |= about
+            unplaced |= not about
+    for file in files:
+        if file.suffix.lower() in _OTHER_SUFFIXES and (
+            about := _recordings_of(file, path, known) & uncovered
+        ):
+            log.warning(f"Skipped: {file} is not a calls table, a Raven table or an Audacity label track.")
+            unread |= about
+    return unread, uncovered - unread if unplaced else set()
+
+
 def read_annotations(
-    path: str | os.PathLike[str], recordings: Iterable[str] | None = None, *, whole_clips: bool = False
+    path: str | os.PathLike[str],
+    recordings: Iterable[str] | None = None,
+    *,
+    whole_clips: bool = False,
+    ignore: Iterable[Path] = (),
 ) -> pd.DataFrame:
-    """Read a calls table, a Raven table, an Audacity label track, or a folder of them.
+    """Read a calls table, a Raven table, an Audacity label track, or a folder of them, less `ignore`.
 
     `source` and `row` tell where each call stands. `file` is spelt as in `recordings` where it is among
-    them. `attrs["files"]` lists every recording covered, also those without calls.
+    them. `attrs["files"]` lists every recording covered, also those without calls. `attrs["unread"]` lists
+    those whose annotations were not read, and `attrs["doubtful"]` those that a skipped file may be about.
     """
     path = Path(os.path.abspath(Path(path).expanduser()))
     root = path if path.is_dir() else path.parent
@@ -146,29 +207,41 @@ def read_annotations(
     def beside(folder: Path) -> FileNames:
         return FileNames(name for name in os.listdir(folder) if Path(name).suffix.lower() in SUFFIXES)
 
-    tables, errors = [], []
+    ignored = {os.path.realpath(file) for file in ignore} if path.is_dir() else set()
+    files = [file for file in annotation_files(path) if os.path.realpath(file) not in ignored]
+    tables, errors = [], {}
     spellings: dict[str, list[str]] = {}
-    for file in progress(annotation_files(path), "Reading annotations"):
+    for file in progress(files, "Reading annotations"):
         try:
             table, covered = _read_named(file, root, beside(file.parent), whole_clips)
         except InputError as error:
-            errors.append(error)
+            errors[file] = error
         else:
             tables.append(table)
             spellings |= covered
     if not tables:
         nothing = WrongTable(f"{path} holds no calls table, Raven table or Audacity labels.")
-        raise min([*errors, nothing], key=lambda error: isinstance(error, WrongTable))
-    for problem in errors:
-        log.warning(f"Skipped: {problem}")
-    names = _identify(spellings, FileNames(() if recordings is None else recordings))
+        raise min([*errors.values(), nothing], key=lambda error: isinstance(error, WrongTable))
+    listed = [] if recordings is None else list(recordings)
+    names = _identify(spellings, FileNames(listed))
+    if path.is_dir():
+        unread, doubtful = _unread(path, errors, set(names.values()), listed)
+    else:  # a table that is named after one recording says nothing of the others
+        unread, doubtful = (
+            set(listed) - set(names.values()) if tables[0].attrs["one_recording"] else set(),
+            set(),
+        )
     calls = pd.concat([table for table in tables if len(table)] or tables[:1])
     calls["file"] = calls["file"].map(names).astype(str)
     text = calls.select_dtypes(exclude=["number", "bool"]).columns
     calls = _drop_copies(calls.fillna(dict.fromkeys(text, "")))
     _note_lookalikes(calls["type"].unique(), path)
     calls = calls[[*COLUMNS, *calls.columns.drop(COLUMNS)]]
-    calls.attrs = {"files": _Names(dict.fromkeys(names.values()))}
+    calls.attrs = {
+        "files": _Names(dict.fromkeys(names.values())),
+        "unread": _Names(sorted(unread)),
+        "doubtful": _Names(sorted(doubtful)),
+    }
     return calls
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import find_audio
+from dolphinlab.files.groups import read_groups
 from dolphinlab.files.tables import column_key, match_files, read_table
 
 log = logging.getLogger("dolphinlab")
@@ -46,8 +47,9 @@ def read_clips(path: str | os.PathLike[str], label: str) -> pd.DataFrame:
         raise InputError(f"{path} lists no clips.")
     clips = pd.DataFrame({"file": table["file"], "label": table[label]})
     clips["path"] = clips["file"].map(_locate(clips["file"], path.parent))
-    for name in ("group", "fold"):
-        clips[name] = table.get(name, "") if column_key(label) != name else ""
+    others = table.drop(columns=label)  # grouped by its own label, no class could ever be recognised
+    clips["group"] = read_groups(others, same_sound=clips["path"].map(str).where(clips["path"].notna(), ""))
+    clips["fold"] = others.get("fold", "")
 
     clips["status"] = "ok"
     clips.loc[clips["label"] == "", "status"] = f"left out: its {label} is empty"

@@ -1,8 +1,6 @@
 """The metadata table: which context and group each recording, or each stretch of one, belongs to."""
 
-import logging
 import os
-import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -10,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.errors import InputError
-from dolphinlab.files.tables import numbers, read_table
+from dolphinlab.files.groups import read_groups
+from dolphinlab.files.tables import column_key, composed, numbers, read_table
 
 Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+CONTEXT_COLUMNS = ("context", "behaviour", "behavior")
 _SYNONYMS = {
     "file": ("file", "filename", "file_name"),
-    "context": ("context", "behaviour", "behavior"),
+    "context": CONTEXT_COLUMNS,
     # Not a bare "start": that is as often the time of day at which the recording began.
     "onset_s": ("onset_s", "onset", "start_s", "start_time_s", "begin_time_s"),
     "offset_s": ("offset_s", "offset", "end_s", "end_time_s", "stop_s"),
 }
-_GROUP_LIKE = re.compile(r"(?i)^(individual|encounter|animal|subject|session|pod|group)(_id)?$")
-log = logging.getLogger("dolphinlab")
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -38,27 +36,25 @@ def require(frame: pd.DataFrame, columns: Sequence[str], name: str) -> None:
         )
 
 
+def _spelling(table: pd.DataFrame, column: str) -> str:
+    return next((name for name in _SYNONYMS[column] if name in table), column)
+
+
 def read_metadata(source: Table) -> pd.DataFrame:
     """`file, context, group, onset_s, offset_s`, indexed by row. A blank time is the file's start or end."""
     if isinstance(source, pd.DataFrame):
         name, table = "The metadata", source.reset_index(drop=True)
-        require(
-            table, ["file", "context", *table.columns.intersection(["group", "onset_s", "offset_s"])], name
-        )
-        table = pd.DataFrame({str(key): as_text(cells) for key, cells in table.items()})
+        table.columns = pd.Index([column_key(str(key)) for key in table])
+        needed = [_spelling(table, "file"), _spelling(table, "context")]
+        require(table, [*needed, *table.columns.intersection(["group", "onset_s", "offset_s"])], name)
+        table = pd.DataFrame({key: as_text(cells) for key, cells in table.items()})
         table.attrs["separator"] = ","
     else:
         name, table = str(source), read_table(source, [_SYNONYMS["file"], _SYNONYMS["context"]])
-    table = table.rename(
-        columns={next((n for n in names if n in table), key): key for key, names in _SYNONYMS.items()}
-    )
+    table = table.rename(columns={_spelling(table, key): key for key in _SYNONYMS})
     if ("onset_s" in table) != ("offset_s" in table):
         raise InputError(f"{name} has only one of the columns onset_s and offset_s. A time range needs both.")
-    if "group" not in table and (likely := [key for key in table if _GROUP_LIKE.search(key)]):
-        log.warning(
-            f"Recordings count as independent. If {likely[0]!r} links some, rename that column 'group'."
-        )
-    table = table.assign(**{key: "" for key in ("group", "onset_s", "offset_s") if key not in table})
+    table = table.assign(**{key: "" for key in ("onset_s", "offset_s") if key not in table})
     if (nameless := (table["file"] == "") & (table["context"] != "")).any():
         raise InputError(f"{name}, row {nameless.idxmax()} has a context but names no file.")
     table = table[table["file"] != ""]
@@ -71,8 +67,12 @@ def read_metadata(source: Table) -> pd.DataFrame:
         raise InputError(
             f"{name}, row {row}: a context cannot last from {onset_s[row]:g} to {offset_s[row]:g} s."
         )
-    labels = {key: table[key].str.normalize("NFC").str.split().str.join(" ") for key in ("context", "group")}
-    return table[["file"]].assign(**labels).astype(str).assign(onset_s=onset_s, offset_s=offset_s)
+    labels = table.map(lambda cell: " ".join(composed(cell).split())).astype(str)
+    same_sound = table["file"] + " " + onset_s.astype(str)
+    # Rows without a context are left out, and must not tie others together.
+    groups = read_groups(labels[labels["context"] != ""], same_sound[labels["context"] != ""])
+    table = table[["file"]].assign(context=labels["context"], group=groups).fillna("").astype(str)
+    return table.assign(onset_s=onset_s, offset_s=offset_s)
 
 
 def merge_ranges(metadata: pd.DataFrame) -> pd.DataFrame:

@@ -60,7 +60,14 @@ def table(frame):
 
 
 differing = pairs[pairs["p_adjusted"] <= ALPHA]
-say(f"The mix of call types differs in {len(differing)} of {len(pairs)} pairs of contexts, at the 5% level.")
+tested = pairs["p_value"].notna().sum()
+if tested:
+    say(f"The mix of call types differs in {len(differing)} of {tested} pairs of contexts, at the 5% level.")
+if tested < len(pairs):
+    which = (
+        f"{len(pairs) - tested} other pairs were not tested" if tested else "Nothing was tested on call types"
+    )
+    say(f"{which}, for lack of typed calls. The notes below say more.")
 
 # %% [markdown]
 # ## Read this first
@@ -88,8 +95,11 @@ if len(result.types):
 # cautious, and can reach zero for a significant pair.
 
 # %%
-display(views.draw_effects(pairs))
-table(pairs.filter(regex="^(context|effect|p_value|p_adjusted|groups_|exact)"))
+if tested:
+    display(views.draw_effects(pairs))
+    table(pairs.filter(regex="^(context|effect|p_value|p_adjusted|groups_|exact)"))
+else:
+    say("This was not tested.")
 
 # %% [markdown]
 # Secondary tests, as adjusted p-values. Each column is corrected for the number of pairs, but not for the
@@ -114,8 +124,10 @@ for pair in differing.sort_values("effect", ascending=False).head(10).itertuples
     )
     ours = (result.drivers["context_a"] == pair.context_a) & (result.drivers["context_b"] == pair.context_b)
     display(views.draw_drivers(result.drivers[ours], top=5))
-if len(differing) > 10 or differing.empty:
-    say("These are the ten largest effects." if len(differing) else "No pair differs significantly.")
+if len(differing) > 10:
+    say("These are the ten largest effects.")
+elif differing.empty:
+    say("No pair differs significantly." if tested else "This was not tested.")
 
 # %% [markdown]
 # ## Call rates

@@ -21,7 +21,7 @@
 # %% [markdown]
 # Set `calls` to a folder written by `discover`, or to your own annotations (a table of `file, onset_s,
 # offset_s, type`, Raven tables or Audacity labels). Set `metadata` to a table of `file, context`, with a
-# `group` column if some recordings share an encounter or an individual. Then run all cells.
+# column `individual`, `encounter` or `group` if some recordings share one. Then run all cells.
 
 # %% tags=["parameters"]
 calls = ""  # empty for an example
@@ -31,6 +31,7 @@ data = "simulated"  # or "public": which example
 seed = 0
 
 # %%
+import logging
 from functools import cache
 
 import ipywidgets
@@ -45,6 +46,7 @@ from dolphinlab.files.study import read_study
 from dolphinlab.views import contexts as views
 from dolphinlab.views.widgets import explore, say
 
+logging.getLogger("dolphinlab").setLevel("ERROR")  # the notes are shown below
 if not calls:
     folder, source = study_folder(seed), "the simulated study"
     if data == "public":
@@ -77,8 +79,9 @@ views.draw_effects(result.comparisons)
 # ## Your own comparison
 # Select one or more contexts on each side (hold Ctrl or ⌘ for several), and what to show.
 #
-# The p-values here are corrected for this one pair only. If you try ten selections and report the best,
-# its p-value is far too small: decide on a pooling before you look, or report the table of all pairs.
+# A single pair gets the same `p_value` as in the table of all pairs, but no correction for the others. If you
+# try ten selections and report the best, its p-value is far too small: decide on a pooling before you
+# look, or report the table of all pairs.
 
 
 # %%

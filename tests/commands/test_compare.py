@@ -1,3 +1,6 @@
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,9 +8,11 @@ import soundfile
 
 import dolphinlab
 from dolphinlab.commands.compare import read_comparison
+from dolphinlab.comparison.contexts import compare_contexts
 from dolphinlab.datasets.designs import dolphinfree, simulate_design
 from dolphinlab.errors import InputError
 from dolphinlab.files.corrections import Corrections
+from dolphinlab.files.results import claim
 from dolphinlab.files.study import read_study
 from dolphinlab.files.tables import write_table
 
@@ -234,6 +239,57 @@ def test_no_result_or_input_is_lost(folder):
     (folder / "run.json").write_text('{"format_version": 1, "command": "discover", "outputs": ["*.csv"]}')
     with pytest.raises(InputError, match="its own folder"):
         dolphinlab.compare(folder, METADATA, folder, overwrite=True)
+
+
+def test_an_edited_table_is_kept_and_two_runs_do_not_mix(folder):
+    run(folder)
+    append(folder / "out/notes.txt", "My own remark.\n")
+    run(folder, METADATA[1:])
+    assert "My own remark" in (folder / "out/kept-1/notes.txt").read_text()
+    with claim(folder / "out", {"command": "compare"}, [], overwrite=True), ThreadPoolExecutor() as pool:
+        assert "Another run" in str(pool.submit(run, folder).exception())
+    assert read_comparison(folder / "out").contexts["recordings"].tolist() == [4, 5]
+
+
+def test_a_pair_depends_on_no_other_context_and_on_no_name():
+    rng = np.random.default_rng(0)
+    calls, metadata = simulate_design(rng, 14, 14, 4, calls=(200, 200), types=25).tables(rng)
+    metadata.loc[[0, 1, 2, 20, 21], "context"] = "a third"
+    alone = metadata[metadata["context"] != "a third"]
+    pairs = pd.concat(
+        [
+            dolphinlab.compare(calls, metadata).query("context_a == 'a' and context_b == 'b'"),
+            dolphinlab.compare(calls, alone),
+            dolphinlab.compare(calls, alone.replace({"context": {"a": "z"}})[::-1]),
+            compare_contexts(
+                read_study(calls, metadata).renamed({"a": "y", "b": "x"}), rng=np.random.default_rng(0)
+            ).comparisons,
+        ]
+    )
+    assert not pairs["exact"].any()
+    assert (pairs[["p_value", "transition_p_value", "effect", "effect_low"]].nunique() == 1).all()
+
+
+@pytest.mark.parametrize("column", ["individual", "Encounter", "animal_id", "subject"])
+def test_an_individual_groups_the_test(folder, column):
+    result = run(folder, METADATA.assign(**{column: list("aaabbcccdd")}))
+    assert result.comparisons["p_value"][0] == pytest.approx(1 / 3)
+    assert noted(result, "count as one group")
+
+
+def test_warnings_on_reading_reach_the_notes_though_the_log_is_muted(folder, caplog):
+    append(folder / "calls.csv", "r0.wav,29,45,x,late\n")
+    with caplog.at_level("ERROR", "dolphinlab"):
+        assert noted(run(folder), "ends at 45 s")
+        assert logging.getLogger("dolphinlab").level == logging.ERROR
+
+
+def test_the_report_says_that_calls_without_types_were_not_tested(folder):
+    write_table(calls_of(["xy"] * 10).drop(columns="type"), folder / "calls.csv")
+    dolphinlab.compare(folder / "calls.csv", METADATA, folder / "out")
+    page = (folder / "out/report.html").read_text(encoding="utf-8")
+    assert "Nothing was tested" in page and "column named type or label is missing" in page
+    assert "differs in 0" not in page and "No pair differs" not in page
 
 
 def test_the_seed_decides_the_result():

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,6 +118,49 @@ def test_a_folder_counts_empty_tables_and_names_bad_ones(save, tmp_path, caplog)
     assert calls.attrs["files"] == ["day1/a.wav", "day2/a.wav", "audio/b.wav"]
     assert "bad.txt, row 1" in caplog.text and "identical ones count once" in caplog.text
     assert "._a" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "unread", "doubtful"),
+    [
+        ("b.Table.1.selections.txt", [RAVEN, "1|S|1|"], ["b.wav"], []),
+        ("a_labels.txt", ["2|1|x"], ["a.wav"], []),  # only a part of its calls was read
+        ("b.TextGrid", ["xmin = 0"], ["b.wav"], []),
+        ("b.csv", ["from,to", "1,2"], ["b.wav"], []),
+        ("day2.csv", ["file,onset_s,offset_s", "b,2,1"], ["b.wav"], []),
+        ("day2.csv", ["file,start,stop", "b,1,2"], ["b.wav"], []),
+        ("day2.csv", ["\0"], [], ["b.wav", "c.wav"]),
+        ("a.TextGrid", ["xmin = 0"], [], []),
+        ("b.png", ["a picture"], [], []),
+        ("README.txt", ["Calls of 2024"], [], []),
+        ("log.csv", ["file,behaviour,start", "b,play,1"], [], []),
+    ],
+)
+def test_recordings_whose_annotations_were_not_read(save, tmp_path, name, lines, unread, doubtful):
+    save("a.txt", "1|2|x")
+    save(name, *lines)
+    facts = read_annotations(tmp_path, ["a.wav", "b.wav", "c.wav"]).attrs
+    assert (facts["unread"], facts["doubtful"]) == (unread, doubtful)
+
+
+def test_one_recordings_table_does_not_make_the_others_silent(save):
+    recordings = ["a.wav", "b.wav"]
+    assert read_annotations(save("a.txt", "1|2|x"), recordings).attrs["unread"] == ["b.wav"]
+    assert read_annotations(save("t.csv", "file,onset_s,offset_s", "a,1,2"), recordings).attrs["unread"] == []
+
+
+def test_a_subfolder_that_cannot_be_opened_is_named(save, tmp_path, monkeypatch, caplog):
+    save("day1/a.txt", "1|2|x")
+    closed, scandir = save("day2/b.txt", "1|2|x").parent, os.scandir
+
+    def refuse(folder):
+        if Path(folder) == closed:
+            raise PermissionError(13, "Permission denied", folder)
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    assert read_annotations(tmp_path, ["a.wav", "b.wav"]).attrs["doubtful"] == ["b.wav"]
+    assert "day2 cannot be read: Permission denied" in caplog.text
 
 
 def test_a_table_of_an_unknown_recording_is_not_given_to_its_namesake(save, tmp_path):

@@ -39,6 +39,12 @@ def test_a_workbook(read, tmp_path):
     assert clips[["label", "group", "fold"]].to_numpy().tolist() == [["3", "x", "1"]]
 
 
+def test_an_individual_is_a_group_unless_it_is_the_label(read):
+    text = "file,species,Individual\na.wav,x,Ann\nb.wav,x,Ann\nç.flac,y,Bo"
+    assert read(text)["group"].tolist() == ["Ann", "Ann", "Bo"]
+    assert read(text, label="individual")["group"].tolist() == ["", "", ""]
+
+
 def test_unusable_rows_say_why(read):
     status = read("file,species\na.wav,x\nlost.wav,x\nb.wav,\n,x\npond/a.wav,x\nmarsh/ç.flac,x")["status"]
     expected = ["ok", "no such file", "species is empty", "names no file", "already listed", "no such file"]

@@ -67,6 +67,32 @@ def test_repeated_rows_do_not_double_the_effort(tmp_path):
 
 
 def test_a_time_of_day_is_no_range_and_an_unused_grouping_is_mentioned(tmp_path, caplog):
-    table = read(tmp_path, "file,context,Start time,Encounter ID\na,x,08:30,7\n")
+    table = read(tmp_path, "file,context,Start time,Session\na,x,08:30,7\n")
     assert table.to_numpy().tolist() == [["a", "x", "", 0, np.inf]]
-    assert "'encounter_id'" in caplog.text
+    assert "'session'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("columns", "groups", "warning"),
+    [
+        ({"Individual": "AABC"}, "AABC", "share their 'individual'"),
+        ({"Encounter ID": "11 2"}, "11 2", "share their 'encounter_id'"),
+        ({"group": "    ", "subject": "AABB"}, "AABB", "share their 'subject'"),
+        ({"animal": "ABBC", "encounter": "1123"}, "AAAC", "'animal' or 'encounter'"),
+        ({"animal": "AA B", "encounter": "1223"}, "AAAB", "'animal' or 'encounter'"),
+        ({"Group": "1234", "individual": "AABB"}, "1234", "some groups share their 'individual'"),
+        ({"group": "1122", "individual": "ABCD"}, "1122", ""),
+        ({"animal": "AAAA"}, "    ", "holds for that one alone"),
+        ({"animals": "3355"}, "    ", ""),
+    ],
+)
+def test_what_ties_recordings_together(tmp_path, caplog, columns, groups, warning):
+    frame = pd.DataFrame({"file": list("abcd"), "context": "x"} | {k: list(v) for k, v in columns.items()})
+    for table in (read_metadata(frame), read(tmp_path, frame.to_csv(index=False))):
+        assert table["group"].tolist() == [group.strip() for group in groups]
+    assert warning in caplog.text and bool(warning) == bool(caplog.text)
+
+
+def test_a_row_for_each_animal_in_a_recording_ties_them(tmp_path):
+    table = read(tmp_path, "file,context,individual\na,x,A\na,x,B\nb,y,B\nc,y,C\n")
+    assert merge_ranges(table)["group"].tolist() == ["A", "A", "C"]
