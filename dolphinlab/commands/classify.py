@@ -3,26 +3,27 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from statistics import median_low
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
 
-from dolphinlab.errors import InputError
+from dolphinlab.errors import InputError, plain_errors
+from dolphinlab.files.atomic import write_text
 from dolphinlab.files.audio import Paths, find_audio, open_audio
 from dolphinlab.files.clips import read_clips, some
+from dolphinlab.files.groups import tied_together
 from dolphinlab.files.models import load_model, save_model
-from dolphinlab.files.results import claim, digest
+from dolphinlab.files.ownership import digest
+from dolphinlab.files.results import claim, claim_file
 from dolphinlab.files.tables import write_table
+from dolphinlab.notes import as_lines, kept_warnings
 from dolphinlab.progress import progress
 from dolphinlab.recognition import evaluation
 from dolphinlab.recognition.classifier import Classifier, fit_classifier
@@ -31,34 +32,39 @@ from dolphinlab.recognition.description import (
     describe,
     random_projection,
     segment_length,
+    shared_rate_hz,
 )
+from dolphinlab.recognition.frontends import TOP_SHARE
 
 log = logging.getLogger("dolphinlab")
 File = str | os.PathLike[str]
 
 KIND = "species classifier"
-PREDICTION_COLUMNS = ["file", "label", "confidence", "status"]
 RECORDING_COLUMNS = ["file", "duration_s", "sample_rate_hz", "channel", "status"]
-OUTPUTS = ["predictions.csv", "summary.csv", "classes.csv", "confusion.csv", "recordings.csv", "report.html"]
+_TABLES = ["predictions.csv", "summary.csv", "classes.csv", "confusion.csv", "recordings.csv"]
+OUTPUTS = [*_TABLES, "notes.txt", "report.html"]
 RATES_HZ = range(2_000, 2_000_001)  # at which a model can listen
 MAX_CLIPS, MAX_CLASSES = 50_000, 1_000
 
 
+@plain_errors()
 def train(
     clips: File, label: str, out: File, *, seed: int = 0, channel: int = 1, overwrite: bool = False
 ) -> pd.DataFrame:
     """Learn the column `label` of a CLIPS table and save the model. Returns each row's `status`."""
     out, table = Path(out).expanduser(), read_clips(clips, label)
-    _may_write(out, [Path(clips), *table["path"].dropna()], _is_model, overwrite)
-    projection = random_projection(seed)
-    table, used, rate_hz = _hear_table(table, projection, channel)
-    classifier = fit_classifier(list(used["description"]), used["label"], _groups(used), seed)
-    facts = {"label": label, "rate_hz": rate_hz, "seed": seed, "clips": len(used)}
-    save_model(out, KIND, facts, {"projection": projection, **vars(classifier)})
+    _spare_inputs([out], [Path(clips), *table["path"].dropna()])
+    with claim_file(out, _run("classify train", table, label, seed, channel), overwrite=overwrite) as draft:
+        projection = random_projection(seed)
+        table, used, rate_hz = _hear_table(table, projection, channel)
+        classifier = fit_classifier(list(used["description"]), used["label"], _groups(used), seed)
+        facts = {"label": label, "rate_hz": rate_hz, "seed": int(seed), "clips": len(used)}
+        save_model(draft, KIND, facts, {"projection": projection, **vars(classifier)})
     log.info(f"Learned {len(classifier.labels)} classes from {len(used)} clips, and saved them as {out}.")
     return table[["file", "label", *RECORDING_COLUMNS[1:]]].reset_index(drop=True)
 
 
+@plain_errors()
 def predict(
     model: File,
     audio: Paths,
@@ -69,27 +75,22 @@ def predict(
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """One label and confidence for each audio file. Nothing here is random, so `seed` has no effect."""
-    classifier, rate_hz, projection = _load(Path(model).expanduser())
-    files = find_audio(audio)
-    if out is not None:
-        out = Path(out).expanduser()
-        _may_write(out, [Path(model), *files.values()], _is_predictions, overwrite)
-    table = pd.DataFrame({"file": list(files), "label": "", "confidence": 0.0, "status": ""})
-    rows = enumerate(_hear_all(list(files.values()), rate_hz, projection, channel))
-    while batch := dict(islice(rows, 1000)):
-        table.loc[list(batch), "status"] = [row["status"] for row in batch.values()]
-        if heard := {at: row["description"] for at, row in batch.items() if row["description"]}:
-            answers = classifier.predict(list(heard.values()))
-            table.loc[list(heard), ["label", "confidence"]] = answers.set_axis(list(heard))
-    _mention(table["status"], table["file"])
-    if table["status"].str.startswith("unreadable").all():
-        raise InputError(f"No recording could be read ({table['status'][0]}).")
-    if out is not None:
-        write_table(table, out)
-        log.info(f"Labelled {(table['label'] != '').sum()} of {len(table)} files in {out}.")
+    model = Path(model).expanduser()
+    loaded, files = _load(model), find_audio(audio)
+    if out is None:
+        return _label(files, *loaded, channel)
+    out = Path(out).expanduser()
+    _spare_inputs([out], [model, *files.values()])
+    inputs = _fingerprint(repr(list(files)), [model, *files.values()])
+    run = {"command": "classify predict", "channel": int(channel), "inputs": inputs}
+    with claim_file(out, run, overwrite=overwrite) as draft:
+        table = _label(files, *loaded, channel)
+        write_table(table, draft)
+    log.info(f"Labelled {(table['label'] != '').sum()} of {len(table)} files in {out}.")
     return table
 
 
+@plain_errors()
 def evaluate(
     clips: File,
     label: str,
@@ -101,38 +102,66 @@ def evaluate(
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Cross-validate with whole groups. Returns each clip's `truth`, and the `label` it got while unseen."""
-    table = read_clips(clips, label)
-    if out is not None:
+    with kept_warnings() as notes:
+        table = read_clips(clips, label)
+        if out is None:
+            return _cross_validate(table, seed, channel, notes)[0]
         out = Path(out).expanduser()
-        if Path(clips).expanduser().resolve() in [(out / name).resolve() for name in OUTPUTS]:
-            raise InputError(f"The results would replace {clips}. Choose another folder.")
-        sounds = [digest(path) for path in table["path"].dropna() if os.access(path, os.R_OK)]
-        inputs = hashlib.sha256(repr((table.drop(columns=["path", "status"]).to_csv(), sounds)).encode())
-        run = {"command": "classify evaluate", "label": label, "seed": seed, "channel": channel}
-        claim(out, run | {"inputs": inputs.hexdigest()}, OUTPUTS, overwrite=overwrite)
-    table, used, _ = _hear_table(table, random_projection(seed), channel)
+        _spare_inputs([out / name for name in OUTPUTS], [Path(clips)])
+        run = _run("classify evaluate", table, label, seed, channel)
+        with claim(out, run, OUTPUTS, overwrite=overwrite) as claimed:
+            predictions, recordings = _cross_validate(table, seed, channel, notes)
+            _write_evaluation(predictions, recordings, claimed.draft)
+            claimed.publish()
+            if report:
+                from dolphinlab.views.pages import render_report  # slow to import
+
+                log.info(f"The report is {render_report('classify', out)}.")
+    return predictions
+
+
+def _label(
+    files: dict[str, Path], classifier: Classifier, rate_hz: int, projection: np.ndarray, channel: int
+) -> pd.DataFrame:
+    table = pd.DataFrame({"file": list(files), "label": "", "confidence": 0.0, "status": ""})
+    rows = enumerate(_hear_all(list(files.values()), rate_hz, projection, channel))
+    while batch := dict(islice(rows, 1000)):
+        table.loc[list(batch), "status"] = [row["status"] for row in batch.values()]
+        if heard := {at: row["description"] for at, row in batch.items() if row["description"]}:
+            answers = classifier.predict(list(heard.values()))
+            table.loc[list(heard), ["label", "confidence"]] = answers.set_axis(list(heard))
+    _mention(table["status"], table["file"])
+    if table["status"].str.startswith("unreadable").all():
+        raise InputError(f"No recording could be read ({table['status'][0]}).")
+    return table
+
+
+def _cross_validate(
+    table: pd.DataFrame, seed: int, channel: int, notes: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The predictions, with the `notes` so far and the model's rate in `attrs`, and each row's status."""
+    table, used, rate_hz = _hear_table(table, random_projection(seed), channel)
     used = used.assign(group=_groups(used))
     predictions = evaluation.cross_validate(
         list(used["description"]), used.assign(fold=_folds(used, seed)), seed
     )
-    summary = evaluation.summary(predictions)
     log.info(
         "Accuracy on unseen groups: {accuracy:.1%} (95% interval {low:.1%} to {high:.1%}; "
-        "{clips:.0f} clips in {groups:.0f} groups).".format(**summary.iloc[0])
+        "{clips:.0f} clips in {groups:.0f} groups).".format(**evaluation.accuracy(predictions))
     )
-    if out is not None:
-        write_table(predictions, out / "predictions.csv")
-        write_table(summary.round(4), out / "summary.csv")
-        write_table(evaluation.class_scores(predictions).round(4), out / "classes.csv")
-        write_table(
-            evaluation.confusion(predictions).reset_index(allow_duplicates=True), out / "confusion.csv"
-        )
-        write_table(table[RECORDING_COLUMNS], out / "recordings.csv")
-        if report:
-            from dolphinlab.views.pages import render_report  # slow to import
+    predictions.attrs = {"notes": list(notes), "rate_hz": rate_hz}
+    return predictions, table[RECORDING_COLUMNS]
 
-            log.info(f"The report is {render_report('classify', out)}.")
-    return predictions
+
+def _write_evaluation(predictions: pd.DataFrame, recordings: pd.DataFrame, folder: Path) -> None:
+    write_table(predictions, folder / "predictions.csv")
+    write_table(evaluation.summary(predictions).round(4), folder / "summary.csv")
+    write_table(evaluation.class_scores(predictions).round(4), folder / "classes.csv")
+    write_table(
+        evaluation.confusion(predictions).reset_index(allow_duplicates=True), folder / "confusion.csv"
+    )
+    write_table(recordings, folder / "recordings.csv")
+    write_text(folder / "notes.txt", as_lines(predictions.attrs["notes"]))
 
 
 def _hear(path: Path, rate_hz: int, projection: np.ndarray, channel: int) -> dict[str, Any]:
@@ -159,21 +188,36 @@ def _hear_all(paths: Sequence[Path], rate_hz: int, projection: np.ndarray, chann
         yield from progress(rows, "Listening", len(paths))
 
 
+def _model_rate_hz(clips: pd.DataFrame, channel: int) -> int:
+    known = {}
+    for row, path in clips["path"].items():
+        with suppress(InputError):  # named once it is heard
+            known[row] = open_audio(path, channel).rate_hz
+    if not known:
+        return RATES_HZ[0]
+    rates_hz = pd.Series(known)
+    rate_hz = min(max(shared_rate_hz(rates_hz, clips["label"]), RATES_HZ[0]), RATES_HZ[-1])
+    if rate_hz < rates_hz.max():
+        slow = clips["label"][rates_hz.index[rates_hz <= rate_hz]].unique()
+        log.warning(
+            f"The sample rates run up to {rates_hz.max()} Hz, but clips of {some(map(repr, slow))} have only "
+            f"{rate_hz} Hz. So that the rate cannot give a class away, no sound above "
+            f"{TOP_SHARE * rate_hz:.0f} Hz is used."
+        )
+    return rate_hz
+
+
 def _hear_table(
     table: pd.DataFrame, projection: np.ndarray, channel: int
 ) -> tuple[pd.DataFrame, pd.DataFrame, int]:
-    """All rows with their status, the rows that can be learned from, and their typical sample rate."""
+    """All rows with their status, the rows that can be learned from, and the model's sample rate."""
     listed = table[table["status"] == "ok"]
     if len(listed) > MAX_CLIPS or listed["label"].nunique() > MAX_CLASSES:
         raise InputError(
             f"The table has {len(listed)} clips in {listed['label'].nunique()} classes; "
             f"the limits are {MAX_CLIPS} clips and {MAX_CLASSES} classes."
         )
-    rates_hz = []
-    for path in listed["path"]:
-        with suppress(InputError):  # named below
-            rates_hz.append(open_audio(path, channel).rate_hz)
-    rate_hz = min(max(median_low(rates_hz or [0]), RATES_HZ[0]), RATES_HZ[-1])
+    rate_hz = _model_rate_hz(listed, channel)
     columns = ["description", "status", "duration_s", "sample_rate_hz"]
     heard = pd.DataFrame(_hear_all(list(listed["path"]), rate_hz, projection, channel), listed.index, columns)
     table = (
@@ -209,10 +253,8 @@ def _mention(statuses: pd.Series, names: pd.Series) -> None:
 def _groups(clips: pd.DataFrame) -> pd.Series:
     """Each clip's group, or else its file. Copies of one sound join their groups into one."""
     names = clips["group"].where(clips["group"] != "", clips["file"])
-    sounds = pd.Series([hashlib.sha256(clip.features).digest() for clip in clips["description"]])
-    ends = pd.factorize(names)[0], len(clips) + pd.factorize(sounds)[0]
-    _, joined = connected_components(coo_array((np.ones(len(clips)), ends), (2 * len(clips),) * 2))
-    return names.groupby(joined[ends[0]]).transform("first")
+    sounds = pd.Series([hashlib.sha256(clip.features).hexdigest() for clip in clips["description"]])
+    return tied_together(names, [names, sounds])
 
 
 def _folds(clips: pd.DataFrame, seed: int) -> pd.Series:
@@ -243,30 +285,18 @@ def _load(path: Path) -> tuple[Classifier, int, np.ndarray]:
     raise InputError(f"{path} is damaged. Train the model again.")
 
 
-def _is_model(path: Path) -> bool:
-    with suppress(InputError):
-        return bool(load_model(path, KIND))
-    return False
+def _fingerprint(text: str, paths: Iterable[Path]) -> str:
+    contents = [digest(path) for path in paths if path.is_file() and os.access(path, os.R_OK)]
+    return hashlib.sha256(repr((text, contents)).encode()).hexdigest()
 
 
-def _is_predictions(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        return stream.readline(100).strip() == ",".join(PREDICTION_COLUMNS)
+def _run(command: str, table: pd.DataFrame, label: str, seed: int, channel: int) -> dict[str, Any]:
+    """All that decides what is learned from a CLIPS table."""
+    inputs = _fingerprint(table.drop(columns=["path", "status"]).to_csv(), table["path"].dropna())
+    return {"command": command, "label": label, "seed": int(seed), "channel": int(channel), "inputs": inputs}
 
 
-def _may_write(out: Path, inputs: Sequence[Path], is_ours: Callable[[Path], bool], overwrite: bool) -> None:
-    """An earlier output of the same kind may be replaced, an input never, anything else only if asked."""
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Name a file to write.")
-    if blocker := next((folder for folder in out.parents if folder.is_file()), None):
-        raise InputError(f"{blocker} is a file, so nothing can be written inside it.")
-    if not out.exists():
-        return
-    if any(out.samefile(path.expanduser()) for path in inputs):
-        raise InputError(f"{out} is one of the inputs, and is not overwritten. Choose another name.")
-    if not (overwrite or out.stat().st_size == 0 or is_ours(out)):
-        raise InputError(
-            f"{out} exists, and was not written by this command. "
-            "Choose another name, or replace it with --overwrite (in Python, overwrite=True)."
-        )
-    log.info(f"Replacing {out}.")
+def _spare_inputs(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:
+    for out in filter(os.path.exists, outputs):
+        if any(os.path.exists(path) and out.samefile(path) for path in map(Path.expanduser, inputs)):
+            raise InputError(f"{out} is one of the inputs, and is not overwritten. Choose another place.")

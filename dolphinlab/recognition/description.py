@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
@@ -14,6 +15,7 @@ from dolphinlab.recognition.wavelets import erb_centres_hz, gammatone_power
 
 SEGMENT_S = 30  # a longer clip is cut into equal segments, and the most prominent ones speak for it
 SEGMENTS_KEPT = 3
+STRAY_SHARE = 0.05  # of a class: so few slow clips do not cost all the others their high frequencies
 BANDS, ZONES, RATES, DIRECTIONS, WAVES = 56, 20, 32, 16, 256
 SCALES = (1, 4, 16)  # in steps of 4 ms
 PATCH = (7, 21)  # steps by bands
@@ -47,6 +49,11 @@ def _unit(values: np.ndarray) -> np.ndarray:
 
 def _coarser(power: np.ndarray, steps: int) -> np.ndarray:
     return power[: len(power) // steps * steps].reshape(-1, steps, BANDS).mean(axis=1)
+
+
+def shared_rate_hz(rates_hz: pd.Series, labels: pd.Series) -> int:
+    """The highest sample rate that every class reaches. Above it, empty bands would give a class away."""
+    return int(rates_hz.groupby(labels).quantile(STRAY_SHARE, interpolation="lower").min())
 
 
 def centres_hz(model_rate_hz: int) -> np.ndarray:

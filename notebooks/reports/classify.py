@@ -58,6 +58,15 @@ say(
 )
 
 # %% [markdown]
+# ## Read this first
+
+# %%
+notes = Path(folder, "notes.txt")
+if notes.exists():  # folders of format 1 have none
+    for note in notes.read_text(encoding="utf-8").splitlines() or ["There were no warnings."]:
+        say(note)
+
+# %% [markdown]
 # ## What was tested
 
 # %%
@@ -74,9 +83,7 @@ if total.groups == total.clips:
 if len(lonely := classes.loc[predictions.groupby("truth")["fold"].nunique().to_numpy() == 1, "label"]):
     say(f"These classes lie in one fold, so had nothing to be learned from when tested: {some(lonely, 50)}.")
 if len(remarks := recordings.query("status != 'ok'")):
-    say(f"{len(remarks)} of the table's {len(recordings)} rows were left out or have a remark:")
-    for status, rows in list(remarks.groupby("status"))[:50]:
-        say(f"{some(rows['file'])}: {status}")
+    say(f"{len(remarks)} of {len(recordings)} rows were left out or have a remark: see recordings.csv.")
 
 # %% [markdown]
 # ## Confusion matrix

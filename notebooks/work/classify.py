@@ -37,7 +37,7 @@ label = "species"  # the column to learn
 audio = ""  # a file or folder of new recordings to label, if you have any
 out = "classified"  # the folder for the evaluation, the model and the new labels
 channel = 1
-overwrite = False  # replace the evaluation of a different table in `out`
+overwrite = False  # replace the results of different clips or recordings in `out`
 data = "simulated"  # the example's frogs: "simulated" or "public"
 seed = 0
 
@@ -113,13 +113,14 @@ wrong = predictions["label"] != predictions["truth"]
 hardest = predictions.assign(rank=predictions["confidence"].where(~wrong, -1 - predictions["confidence"]))
 hardest = hardest.nsmallest(30, "rank").set_index("file")
 paths = table.drop_duplicates("file").set_index("file")["path"]
+model_rate_hz = predictions.attrs["rate_hz"]
 
 
 def draw_clip(file):
     samples, rate_hz = read_audio(paths[file], channel=channel, offset_s=description.SEGMENT_S)
-    power = description.cochleagram(samples, rate_hz, rate_hz)
+    power = description.cochleagram(samples, rate_hz, model_rate_hz)
     above = description.foreground(power, *description.backgrounds(power))
-    clip, centres_hz = hardest.loc[file], description.centres_hz(rate_hz)
+    clip, centres_hz = hardest.loc[file], description.centres_hz(model_rate_hz)
     picture, (top, bottom) = figure(2, 1, height=4.5, sharex=True)
     title = f"{clip['truth']}, labelled {clip['label']} with confidence {clip['confidence']:.2f}"
     views.draw_bands(top, power, len(samples) / rate_hz, centres_hz, title)

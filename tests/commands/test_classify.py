@@ -1,13 +1,16 @@
 import shutil
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+import soxr
 
 from dolphinlab import InputError, classify
 from dolphinlab.datasets.animals import write_animals
+from dolphinlab.files import models
 from dolphinlab.files.models import load_model, save_model
 from dolphinlab.files.tables import read_table, write_table
 
@@ -41,28 +44,75 @@ def test_the_same_seed_gives_the_same_model_and_reruns_just_work(folder):
     before = (folder / "model").read_bytes()
     classify.train(folder / "clips.csv", "species", folder / "model")
     assert (folder / "model").read_bytes() == before
-    for audio in (folder, folder / "field-cricket-1.wav"):
-        classify.predict(folder / "model", audio, folder / "out.csv")
+    for _ in range(2):
+        classify.predict(folder / "model", folder / "field-cricket-1.wav", folder / "out.csv")
     assert pd.read_csv(folder / "out.csv")["file"].tolist() == ["field-cricket-1.wav"]
 
 
 def test_other_files_are_not_overwritten(folder):
     clips, model, notes = folder / "clips.csv", folder / "model", folder / "notes.txt"
     notes.write_text("mine")
-    before = {path: path.read_bytes() for path in folder.iterdir()}
+    before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
     for work, message in [
         (lambda: classify.train(clips, "species", clips, overwrite=True), "one of the inputs"),
         (lambda: classify.train(clips, "species", notes), "--overwrite"),
         (lambda: classify.train(clips, "species", folder), "is a folder"),
-        (lambda: classify.train(clips, "species", notes / "model"), "is a file"),
+        (lambda: classify.train(clips, "species", notes / "model"), "Cannot make"),
+        (lambda: classify.train(clips, "kind", model), "--overwrite"),
         (lambda: classify.predict(model, folder, clips), "--overwrite"),
         (lambda: classify.predict(model, folder, model, overwrite=True), "one of the inputs"),
     ]:
         with pytest.raises(InputError, match=message):
             work()
-    assert before == {path: path.read_bytes() for path in folder.iterdir()}
-    classify.predict(model, folder, notes, overwrite=True)
-    assert notes.read_text().startswith("file,label,confidence")
+    assert before == {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_edited_predictions_are_kept_even_with_overwrite(folder, caplog):
+    job = folder / "model", folder / "field-cricket-1.wav", folder / "labels.csv"
+    classify.predict(*job)
+    edited = job[2].read_text().replace("field cricket", "my cricket")
+    job[2].write_text(edited)
+    with pytest.raises(InputError, match="--overwrite"):
+        classify.predict(*job)
+    classify.predict(*job, overwrite=True)
+    assert (folder / "kept-1/labels.csv").read_text() == edited != job[2].read_text()
+    assert "kept-1: labels.csv" in caplog.text
+
+
+@pytest.mark.parametrize("verb", [classify.train, classify.evaluate])
+def test_a_failed_run_leaves_the_good_result(folder, verb):
+    options = {"report": False} if verb is classify.evaluate else {}
+    clips = edit(folder, lambda t: t[:6])
+    verb(clips, "species", folder / "new/out", **options)
+    files = [path for path in (folder / "new").rglob("*") if path.is_file()]
+    before = list(map(Path.read_bytes, files))
+    with pytest.raises(InputError, match="two classes"):
+        verb(clips, "kind", folder / "new/out", overwrite=True, **options)
+    assert list(map(Path.read_bytes, files)) == before
+
+
+def test_the_sample_rate_does_not_give_a_class_away(tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    for number in range(60):
+        label, rate_hz = [("fast", 22_050), ("fast", 22_050), ("slow", 8_000)][number % 3]
+        sound = soxr.resample(rng.normal(0, 0.1, 8_000), 22_050, rate_hz)
+        soundfile.write(tmp_path / f"{number}.wav", sound, rate_hz)
+        rows.append((f"{number}.wav", label))
+    write_table(pd.DataFrame(rows, columns=["file", "species"]), tmp_path / "clips.csv")
+    classify.evaluate(tmp_path / "clips.csv", "species", tmp_path / "out", report=False)
+    assert pd.read_csv(tmp_path / "out/summary.csv")["mean_recall"][0] < 0.7  # all is the same noise
+    assert "no sound above 3600 Hz" in (tmp_path / "out/notes.txt").read_text()
+    classify.train(tmp_path / "clips.csv", "species", tmp_path / "model")
+    assert load_model(tmp_path / "model", classify.KIND)[0]["rate_hz"] == 8_000
+
+
+def test_a_model_of_format_1_listens_at_its_own_rate(folder, monkeypatch):
+    monkeypatch.setattr(models, "FORMAT_VERSION", 1)
+    save_model(folder / "old", classify.KIND, *load_model(folder / "model", classify.KIND))
+    monkeypatch.undo()
+    soundfile.write(folder / "slow.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 8000)
+    answers = classify.predict(folder / "old", [folder / "buzzing-katydid-1.wav", folder / "slow.wav"])
+    assert answers["label"][0] == "buzzing katydid" and "the model at 44100 Hz" in answers["status"][1]
 
 
 def test_bad_files_are_named_and_the_rest_labelled(folder, caplog):
@@ -104,7 +154,7 @@ def test_unusable_rows_are_named_and_a_lone_recording_is_learned(folder, caplog)
     clips = edit(
         folder, lambda t: t.assign(species=t["species"].mask(t["file"] == "field-cricket-3.wav", ""))
     )
-    status = classify.train(clips, "species", folder / "model")["status"]
+    status = classify.train(clips, "species", folder / "model", overwrite=True)["status"]
     assert (status == "ok").sum() == 22
     assert "field-cricket-2.wav (row 3): left out: no such file" in caplog.text
     assert "field-cricket-3.wav (row 4): left out: its species is empty" in caplog.text
@@ -163,6 +213,12 @@ def test_groups_and_copies_are_never_split(folder, caplog):
     assert (cicadas["label"] != cicadas["truth"]).all()  # each has one group, so it was never heard
 
 
+def test_an_individual_is_never_split(folder):
+    clips = edit(folder, lambda t: t[["file", "species"]].assign(individual=t["fold"]))
+    predictions = classify.evaluate(clips, "species")
+    assert predictions.groupby("group")["fold"].nunique().to_dict() == {"0": 1, "1": 1, "2": 1}
+
+
 def test_each_file_is_a_group_where_none_is_given(folder):
     predictions = classify.evaluate(edit(folder, lambda t: t[["file", "species"]]), "species")
     assert predictions["group"].equals(predictions["file"]) and predictions["fold"].nunique() == 5
@@ -173,13 +229,14 @@ def test_each_file_is_a_group_where_none_is_given(folder):
 
 def test_labels_stay_text_in_tables_and_the_report(folder):
     odd = ["<script>alert(1)</script>", "=1+1", r"$\frac{$", "01", "NA", "truth", "**b**", "grenouille é"]
-    clips = edit(folder, lambda t: t.assign(species=np.repeat(odd, 3)))
+    clips = edit(folder, lambda t: t.assign(species=np.repeat(odd, 3)).rename(columns={"group": "subject"}))
     classify.evaluate(clips, "species", folder / "out")
     assert set(read_table(folder / "out" / "predictions.csv")["truth"]) == set(odd)
     assert ",=1+1" not in (folder / "out" / "confusion.csv").read_text(encoding="utf-8")
     page = (folder / "out" / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page
     assert "95% interval" in page and page.count("<img") == 3
+    assert "count as one group" in page
 
 
 @pytest.mark.parametrize(("animal", "target"), [("frogs", 0.56), ("insects", 0.72), ("birds", 0.55)])
