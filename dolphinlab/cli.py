@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 import dolphinlab
+from dolphinlab.errors import plain_errors
 
 app = typer.Typer(
     help="From field recordings to a call repertoire, annotated audio and statistics between contexts.",
@@ -48,6 +49,10 @@ def discover(
     examples: Annotated[
         Path | None, Option(metavar="ANNOTATIONS", help="Labelled calls and noise to learn from.")
     ] = None,
+    noise: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="A label of the examples that means noise. May be repeated."),
+    ] = None,
     channel: Channel = 1,
     low_hz: Annotated[float | None, Option(help="The bottom of the band.")] = None,
     high_hz: Annotated[float | None, Option(help="The top of the band.")] = None,
@@ -74,7 +79,7 @@ def annotate(
     audio: Audio,
     out: Out,
     clips: Annotated[
-        bool | None, Option(help="Each file is one call. Default: as in DIR, if all are short.")
+        bool | None, Option(help="Each file is one call. By default, calls are sought within it.")
     ] = None,
     channel: Channel = 1,
     scheduler: Scheduler = None,
@@ -106,7 +111,7 @@ def compare(
 
 @app.command()
 def export(folder: Results, seed: Seed = 0) -> None:
-    """Write a folder's Raven and Audacity files anew, with its corrections."""
+    """Bring a folder's Raven and Audacity files up to date with its corrections."""
     typer.echo(f"Exported {len(dolphinlab.export(folder))} calls to {folder}.")
 
 
@@ -191,8 +196,7 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
-        app()
+        with plain_errors():
+            app()
     except dolphinlab.InputError as error:
         sys.exit(f"Error: {error}")
-    except OSError as error:  # a full disk, or a folder that may not be written
-        sys.exit(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))

@@ -3,7 +3,8 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.commands.recordings import Recordings, Source, check_all
-from dolphinlab.commands.workers import runner
+from dolphinlab.commands.workers import code_version, runner
 from dolphinlab.comparison.rules import find_rules
 from dolphinlab.discovery.description import STEPS
 from dolphinlab.discovery.measurements import CALL
@@ -23,18 +24,19 @@ from dolphinlab.discovery.survey import Survey
 from dolphinlab.discovery.tables import calls_table, contour_points, patterns_table
 from dolphinlab.errors import InputError
 from dolphinlab.files import exports
-from dolphinlab.files.atomic import atomic
-from dolphinlab.files.corrections import read_calls
+from dolphinlab.files.atomic import atomic, write_text
+from dolphinlab.files.corrections import Corrections
+from dolphinlab.files.folders import REMOVED, note_stamps
 from dolphinlab.files.ownership import HIDDEN, digest
 from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, save
-from dolphinlab.files.results import CORRECTIONS, claim
+from dolphinlab.files.results import CORRECTIONS, Claim, claim
 from dolphinlab.files.tables import write_table
 
 log = logging.getLogger("dolphinlab")
 Folder = str | os.PathLike[str]
 WORK = f"{HIDDEN}/work"  # what an unfinished run has done so far
 _TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv")
-OUTPUTS = (*_TABLES, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
+OUTPUTS = (*_TABLES, REMOVED, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
 
 
 def _described(shape: tuple[int, ...]) -> np.dtype:
@@ -92,6 +94,16 @@ def _within_audio(table: pd.DataFrame, recordings: pd.DataFrame, whole: bool) ->
     )
 
 
+def _noting_removed(
+    transcripts: Iterable[tuple[str, Survey, Transcript]], scales: Scales, removed: list[pd.DataFrame]
+) -> Iterator[tuple[str, Survey, Transcript]]:
+    """Pass the transcripts on, and add to `removed` the detections that the forest took for noise."""
+    for name, survey, transcript in transcripts:
+        if not transcript.accepted.all():
+            removed.append(calls_table(survey.calls[~transcript.accepted], scales, files=name))
+        yield name, survey, transcript
+
+
 def _fill(
     out: Path, recordings: Recordings, repertoire: Repertoire | None, channel: int, clips: bool, seed: int
 ) -> pd.DataFrame:
@@ -99,11 +111,20 @@ def _fill(
     if repertoire:
         save(out / REPERTOIRE, repertoire)
         transcripts = recordings.transcripts(repertoire, digest(out / REPERTOIRE)[:32])
+    parts = [calls_table(np.empty(0, CALL), recordings.scales)]
+    transcripts = _noting_removed(transcripts, recordings.scales, parts)
     calls, patterns = _collect(transcripts, recordings.scales, out)
     table = recordings.table(channel)
     calls, patterns = _within_audio(calls, table, clips), _within_audio(patterns, table, False)
     rules = find_rules(patterns, gap_s=recordings.scales.bout_gap_s, rng=np.random.default_rng(seed))
-    exports.export(calls, table, out)
+    removed = _within_audio(pd.concat(parts[1:] or parts), table, False)
+    write_table(removed.drop(columns=["id", "type", "confidence"]), out / REMOVED)
+    if len(removed):
+        log.warning(
+            f"Removed for resembling the examples of noise: {len(removed)} detections. See {REMOVED}."
+        )
+    for name, text in exports.texts(calls, table).items():
+        write_text(out / name, text)
     for name, frame in {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls}.items():
         write_table(frame, out / f"{name}.csv")
     types = calls["type"][calls["type"] != ""]
@@ -112,6 +133,17 @@ def _fill(
         f"Types: {types.nunique()}. Patterns: {patterns['type'].nunique()}. Rules: {len(rules)}."
     )
     return calls
+
+
+def _finished(claimed: Claim) -> pd.DataFrame | None:
+    """The calls, if the folder already holds this very run and is not to be computed again."""
+    folder = claimed.folder
+    whole = claimed.repeated and all((folder / name).exists() for name in _TABLES)
+    if not whole or (claimed.overwrite and not (folder / CORRECTIONS).exists()):
+        return None
+    log.info(f"{folder} already holds this run, and is left as it is; recordings.csv names any bad files.")
+    calls = Corrections(folder, ["overlap"]).calls().drop(columns=["automatic_type", "corrected"])
+    return calls.assign(overlap=calls["overlap"].astype(str).str.lower() == "true")
 
 
 def analyse(
@@ -134,26 +166,28 @@ def analyse(
     """
     if seed < 0:
         raise InputError("The seed must be 0 or more.")
-    with runner(scheduler) as run, TemporaryDirectory() as scratch:
+    code = code_version()
+    with runner(scheduler, code) as run, TemporaryDirectory() as scratch:
         folder = Path(scratch if out is None else out).expanduser()
         checked = check_all(files, channel, scales, clips)
+        sounds = {name: source.audio for name, source in checked.items() if isinstance(source, Source)}
         audio = {
-            name: {"path": str(files[name]), "sha256": source.digest if isinstance(source, Source) else None}
-            for name, source in checked.items()
+            name: {"path": str(path), "sha256": sounds[name].sha256 if name in sounds else None}
+            for name, path in files.items()
         }
         settings = {"scales": asdict(scales), "clips": clips, "channel": channel, "seed": seed}
-        run_facts = {**facts, **settings, "audio": audio}
-        with claim(folder, run_facts, OUTPUTS, shared=exports.OUTPUTS, overwrite=overwrite) as claimed:
-            finished = claimed.repeated and all((folder / name).exists() for name in _TABLES)
-            if finished and (not overwrite or (folder / CORRECTIONS).exists()):
-                log.info(f"{folder} already holds this run, and is left as it is. See its recordings.csv.")
-                calls = read_calls(folder).drop(columns=["automatic_type", "corrected"])
-                calls["overlap"] = calls["overlap"].astype(str).str.lower() == "true"
-            else:
-                (folder / WORK).mkdir(exist_ok=True)
-                recordings = Recordings(checked, scales, folder / WORK, run)
+        decisive = {**facts, **settings, "code": code, "audio": audio}
+        with claim(folder, decisive, OUTPUTS, shared=exports.OUTPUTS, overwrite=overwrite) as claimed:
+            calls = _finished(claimed)
+            if calls is None:
+                work = folder / WORK / code
+                work.mkdir(parents=True, exist_ok=True)
+                recordings = Recordings(checked, scales, work, run)
                 calls = _fill(claimed.draft, recordings, repertoire_of(recordings), channel, clips, seed)
+                with suppress(InputError):  # without earlier tables, no earlier export is known as ours
+                    exports.recognise(folder)
                 claimed.publish()
+                note_stamps(folder, sounds.values())
                 shutil.rmtree(folder / WORK)
             if out is not None and report:
                 from dolphinlab.views.pages import render_report

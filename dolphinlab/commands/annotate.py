@@ -1,30 +1,24 @@
 """`annotate`: a saved repertoire, applied to new audio."""
 
 import logging
-from collections.abc import Iterable
-from contextlib import suppress
+import os
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder, analyse
 from dolphinlab.errors import InputError
-from dolphinlab.files.audio import Paths, find_audio, open_audio
+from dolphinlab.files.audio import Paths, find_audio
+from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import REPERTOIRE, read_repertoire
-from dolphinlab.files.results import CORRECTIONS, digest
+from dolphinlab.files.results import CORRECTIONS
 
 log = logging.getLogger("dolphinlab")
 
 
-def _all_short(paths: Iterable[Path], longest_s: float) -> bool:
-    for path in paths:
-        with suppress(InputError):  # named later, with the other files that cannot be read
-            if open_audio(path).duration_s > longest_s:
-                return False
-    return True
-
-
+@checked
 def annotate(
     folder: Folder,
     audio: Paths,
@@ -39,28 +33,26 @@ def annotate(
 ) -> pd.DataFrame:
     """Find the calls in these files and folders, type them by `folder`'s repertoire, and return them.
 
-    Unless `clips` says, files are taken for clips if the repertoire came from clips and all are short.
+    Calls are sought within each file, unless `clips` says that each is one call.
     """
     folder = Path(folder).expanduser()
-    if out is not None and Path(out).expanduser().resolve() == folder.resolve():
+    if out is not None and os.path.realpath(Path(out).expanduser()) == os.path.realpath(folder):
         raise InputError(f"{folder} holds the repertoire. The new results need a folder of their own.")
     repertoire, files = read_repertoire(folder), find_audio(audio)
-    if clips is None:
-        clips = repertoire.clips and _all_short(files.values(), 2 * repertoire.scales.max_call_s)
-        if repertoire.clips:
-            log.info(
-                "Each file is taken as one call."
-                if clips
-                else "The files are too long for clips, so calls are sought in them."
-            )
-    sources = [digest(folder / name) for name in (REPERTOIRE, CORRECTIONS) if (folder / name).exists()]
+    if clips is None and repertoire.clips:
+        log.warning(
+            "The repertoire came from clips, but calls are sought within these files. "
+            "If each is one call, give --clips (in Python, clips=True)."
+        )
+    names = (REPERTOIRE, CORRECTIONS, "calls.csv")
+    sources = [digest(folder / name) for name in names if (folder / name).exists()]
     return analyse(
         files,
         out,
         {"command": "annotate", "repertoire": sources},
-        lambda _: replace(repertoire, clips=clips),
+        lambda _: replace(repertoire, clips=bool(clips)),
         scales=repertoire.scales,
-        clips=clips,
+        clips=bool(clips),
         channel=channel,
         seed=seed,
         scheduler=scheduler,

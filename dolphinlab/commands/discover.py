@@ -1,12 +1,13 @@
 """`discover`: from recordings to a repertoire of patterns and call types."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder, analyse
 from dolphinlab.commands.recordings import Recordings, check
 from dolphinlab.commands.workers import fingerprint
@@ -16,29 +17,26 @@ from dolphinlab.discovery.scales import choose_scales
 from dolphinlab.discovery.survey import MAX_CLIP_FRAMES
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Paths, find_audio, open_audio
-from dolphinlab.files.examples import read_examples
-from dolphinlab.files.results import digest
+from dolphinlab.files.examples import are_noise, read_examples
+from dolphinlab.files.ownership import digest
 from dolphinlab.progress import progress
 
 log = logging.getLogger("dolphinlab")
-NOISE_WORDS = (
-    r"(?i)(?<![a-z])(?:noise|background|silence|boat|ship|vessel|engine|hum|snap|shrimp|wind|rain)s?(?![a-z])"
-)
 MAX_CODES = 512
 
 
 def _survey_examples(table: pd.DataFrame, recordings: Recordings, channel: int) -> Examples:
-    """The user's examples as stretches of surveyed recordings. Labels with a word for noise are noise."""
-    scales, checked = recordings.scales, {}
+    """The user's examples as stretches of surveyed recordings."""
+    scales, sources = recordings.scales, {}
     for path, rows in table.groupby("path", sort=False):
         duration_s = open_audio(path).duration_s
         whole = float((rows["offset_s"] - rows["onset_s"]).max()) > 0.99 * duration_s
-        checked[str(path)] = source = check(
+        sources[str(path)] = source = check(
             path, channel, scales, whole and scales.frames(duration_s) < MAX_CLIP_FRAMES
         )
         if isinstance(source, str):
             log.warning(f"The examples in {path.name} are left out: {source}")
-    surveyed = recordings.beside(checked)
+    surveyed = recordings.beside(sources)
     table = table.assign(path=table["path"].map(str)).sort_values(["path", "onset_s"])
     table = table[table["path"].isin(list(surveyed))]
     if table.empty:
@@ -49,7 +47,7 @@ def _survey_examples(table: pd.DataFrame, recordings: Recordings, channel: int) 
     starts = np.minimum(table["onset_s"] // scales.hop_s, lengths - 1)
     stops = np.clip(np.ceil(table["offset_s"] / scales.hop_s), starts + 1, lengths)
     sample = Sample(table["path"].to_numpy(object), np.column_stack([starts, stops]).astype(int))
-    noise = table["type"].str.contains(NOISE_WORDS).to_numpy(bool)
+    noise = table["noise"].to_numpy(bool)
     named = ", ".join(sorted(set(table["type"][noise]))) or "none is labelled as such"
     log.info(f"Learning from {(~noise).sum()} examples of calls and {noise.sum()} of noise ({named}).")
     return Examples(surveyed, sample[~noise], sample[noise])
@@ -57,7 +55,7 @@ def _survey_examples(table: pd.DataFrame, recordings: Recordings, channel: int) 
 
 def _example_facts(table: pd.DataFrame) -> list:
     digests: Mapping[Path, str] = {path: digest(path) for path in table["path"].unique()}
-    return [[digests[row.path], row.onset_s, row.offset_s, row.type] for row in table.itertuples()]
+    return [[digests[row.path], row.onset_s, row.offset_s, row.type, row.noise] for row in table.itertuples()]
 
 
 def _explain(repertoire: Repertoire) -> None:
@@ -71,6 +69,7 @@ def _explain(repertoire: Repertoire) -> None:
         )
 
 
+@checked
 def discover(
     audio: Paths,
     out: Folder | None = None,
@@ -78,6 +77,7 @@ def discover(
     preset: str = "dolphin",
     clips: bool = False,
     examples: Folder | None = None,
+    noise: str | Iterable[str] | None = None,
     channel: int = 1,
     codes: int = 60,
     seed: int = 0,
@@ -89,11 +89,17 @@ def discover(
     """Learn a repertoire from these files and folders, write the results to `out`, and return the calls.
 
     Any scale of the preset (see `discovery.scales.Scales`) can be given too, such as `low_hz=4000`.
+    `noise` names the labels of `examples` that mean noise, besides "noise" and "background".
     """
     chosen, files = choose_scales(preset, **scales), find_audio(audio)
     if not 2 <= codes <= MAX_CODES:
         raise InputError(f"The codebook takes 2 to {MAX_CODES} codes, not {codes}.")
     table = None if examples is None else read_examples(examples, files)
+    noise_labels = [noise] if isinstance(noise, str) else [] if noise is None else list(noise)
+    if table is not None:
+        table["noise"] = are_noise(table["type"], noise_labels)
+    elif noise_labels:
+        raise InputError("--noise names labels among the --examples, and there are no examples.")
 
     def repertoire_of(recordings: Recordings) -> Repertoire | None:
         if not any(len(recording.survey.calls) for recording in recordings.values()):

@@ -8,37 +8,46 @@ from pathlib import Path
 
 import pandas as pd
 
+from dolphinlab.arguments import checked
+from dolphinlab.errors import InputError, plain_errors
 from dolphinlab.files import exports
-from dolphinlab.files.corrections import read_calls
-from dolphinlab.files.tables import numbers, read_table
+from dolphinlab.files.ownership import kept_message
 
 
+@checked
 def export(folder: str | os.PathLike[str]) -> pd.DataFrame:
-    """Write a result folder's Raven and Audacity files anew, with its corrections. Returns the calls."""
-    folder = Path(folder).expanduser()
-    calls, path, measures = (
-        read_calls(folder),
-        folder / "recordings.csv",
-        ("duration_s", "sample_rate_hz", "channel"),
-    )
-    recordings = read_table(path, required=("file", "status", *measures))
-    exports.export(
-        calls, recordings.assign(**{name: numbers(recordings, name, path) for name in measures}), folder
-    )
+    """Bring a result folder's Raven and Audacity files up to date with its corrections. Returns the calls.
+
+    A file that was edited is kept, and named in the log. Move it away to get a fresh one.
+    """
+    calls, _ = exports.refresh(Path(folder).expanduser())
     return calls
+
+
+def _export_or_complain(folder: str) -> None:
+    """The work of an Exporter's process, whose last words are its complaint."""
+    try:
+        with plain_errors():
+            _, kept = exports.refresh(Path(folder))
+    except InputError as error:
+        sys.exit(str(error))
+    if kept:
+        sys.exit(f"{kept_message(kept, 'unchanged')} Move a file away to get a fresh one.")
 
 
 class Exporter:
     """Exports a folder in another process, which neither slows this one down nor dies with it."""
 
     def __init__(self, folder: Path) -> None:
-        script = "import sys, dolphinlab; dolphinlab.export(sys.argv[1])"
-        self._command = [sys.executable, "-P", "-c", script, str(folder.resolve())]
+        script = f"import sys, {__name__} as module; module._export_or_complain(sys.argv[1])"
+        self._command = [sys.executable, "-P", "-X", "utf8", "-c", script, str(folder.resolve())]
         self._queue = ThreadPoolExecutor(1)
         self.latest: Future[str] | None = None
 
     def _run(self) -> str:
-        done = subprocess.run(self._command, capture_output=True, errors="replace", start_new_session=True)
+        done = subprocess.run(
+            self._command, capture_output=True, encoding="utf-8", errors="replace", start_new_session=True
+        )
         return (done.stderr.splitlines() or ["The export was stopped."])[-1] if done.returncode else ""
 
     def request(self) -> None:

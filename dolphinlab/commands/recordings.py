@@ -16,8 +16,8 @@ from dolphinlab.discovery.spectrogram import Sound, bins_heard
 from dolphinlab.discovery.survey import MAX_CLIP_FRAMES, Progress, Survey, quietly, survey, survey_clip
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Audio, open_audio
+from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import load
-from dolphinlab.files.results import digest
 from dolphinlab.progress import progress
 from dolphinlab.threads import in_threads
 
@@ -32,7 +32,6 @@ class Source:
     """A file that can be analysed."""
 
     audio: Audio
-    digest: str
     clip: bool
 
 
@@ -52,7 +51,9 @@ def check(path: Path, channel: int, scales: Scales, clip: bool) -> Source | str:
         bins_heard(scales, audio.rate_hz)
         if clip and audio.duration_s > (longest_s := MAX_CLIP_FRAMES * scales.hop_s):
             raise InputError(f"it lasts over {longest_s:g} s, too long for a clip of one call")
-        return Source(audio, digest(path), clip)
+        sha256 = digest(path)
+        audio.verify()  # a recorder may still be writing it
+        return Source(replace(audio, sha256=sha256), clip)
     except InputError as error:
         return re.sub(f"^({re.escape(str(path))}|{re.escape(path.name)}) ", "it ", str(error))
     except OSError as error:
@@ -95,7 +96,7 @@ class Recordings(Mapping[str, Recording]):
         self.checked, self.scales, self._work, self._run = checked, scales, work, run
         self.sources = {name: source for name, source in checked.items() if isinstance(source, Source)}
         self._keys = {
-            name: fingerprint(source.digest, source.audio.channel, source.clip, asdict(scales))
+            name: fingerprint(source.audio.sha256, source.audio.channel, source.clip, asdict(scales))
             for name, source in self.sources.items()
         }
         self._held: dict[str, Surveyed] = {}
@@ -119,7 +120,8 @@ class Recordings(Mapping[str, Recording]):
         if len(done.survey.contour_hz) <= _HELD_FRAMES and len(self._held) < _HELD:
             self._held[name] = done
         self._decoded[name] = replace(self.sources[name].audio, frames=done.frames, remark=done.remark)
-        return Recording(_sound(replace(self._decoded[name])), done.survey)
+        audio = replace(self._decoded[name], intact=not done.remark)
+        return Recording(_sound(audio), done.survey)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.sources)

@@ -3,6 +3,7 @@
 import ast
 import json
 import logging
+import os
 import time
 from collections.abc import Iterable, Mapping
 from multiprocessing.pool import ThreadPool
@@ -12,6 +13,7 @@ from typing import Any
 import joblib
 import pandas as pd
 
+from dolphinlab.arguments import checked
 from dolphinlab.bundled import NOTEBOOKS
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import atomic, write_text
@@ -102,8 +104,9 @@ def _run_all(
         return dict(progress(pool.imap_unordered(run, queue), "Notebooks", len(queue)))
 
 
+@checked
 def reproduce(
-    out: str | Path = "results",
+    out: str | os.PathLike[str] = "results",
     *,
     data: str = "simulated",
     parameters: Mapping[str, Any] | None = None,
@@ -118,7 +121,7 @@ def reproduce(
     """
     import jupytext  # slow, and slower still if it comes before `running`
 
-    out, course = Path(out), _course()
+    out, course = Path(out).expanduser(), _course()
     notebooks = {name: jupytext.read(NOTEBOOKS / f"{name}.py") for name in _choose(course, only)}
     known = {name: defaults(notebook) for name, notebook in notebooks.items()}
     # Paths and NumPy numbers become plain values, which are all that papermill can hand over.

@@ -3,23 +3,26 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dolphinlab import discovery
+import dolphinlab
 from dolphinlab.discovery.survey import quietly
 from dolphinlab.errors import InputError
+from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import save
-from dolphinlab.files.results import digest
 from dolphinlab.progress import progress
 from dolphinlab.threads import in_threads
 
 CONNECT_S = 5
-WORKERS_S = 20
+WORKERS_S = 20  # also the time in which a lost worker may come back
+_POLL_S = 1
+_PACKAGE = Path(dolphinlab.__file__).parent
+_NO_METHOD = {"__pycache__", "bundle", "views"}  # folders that decide no result
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,29 @@ class Job:
 Runner = Callable[[list[Job]], Iterable[Any]]
 
 
-@cache
-def _method() -> list[str]:
-    """The code itself, since it can change between two runs while the version number does not."""
-    return [digest(path) for path in sorted(Path(discovery.__file__).parent.glob("*.py"))]
-
-
 def fingerprint(*parts: Any) -> str:
-    """A file name that changes with anything that the work depends on."""
-    return hashlib.sha256(json.dumps([_method(), *parts]).encode()).hexdigest()[:32]
+    """A file name that changes with any of the parts."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _code_on_disk() -> str:
+    files = {}
+    for path in _PACKAGE.rglob("*"):
+        name = path.relative_to(_PACKAGE)
+        hidden = any(part.startswith(".") for part in name.parts)
+        if _NO_METHOD.isdisjoint(name.parts) and not hidden and path.is_file():
+            files[name.as_posix()] = digest(path)
+    return fingerprint(sorted(files.items()))
+
+
+_LOADED_CODE = _code_on_disk()
+
+
+def code_version() -> str:
+    """A fingerprint of the package's code and data, which can change while the version number does not."""
+    on_disk = _code_on_disk()
+    # After an edit, a running Python holds the old code, or the new, or some of each.
+    return on_disk if on_disk == _LOADED_CODE else fingerprint(_LOADED_CODE, on_disk)
 
 
 def _locally(jobs: list[Job]) -> Iterator[None]:
@@ -58,34 +75,64 @@ def _locally(jobs: list[Job]) -> Iterator[None]:
     yield from map(run, [job for job in jobs if job.long])
 
 
-def _on_cluster(client: Any, jobs: list[Job]) -> Iterator[None]:
-    from distributed import KilledWorker, as_completed
+def _other_code() -> InputError:
+    return InputError(
+        "A dask worker runs other dolphinlab code than this machine, and would give other results. "
+        "Install the same dolphinlab everywhere, and restart the workers."
+    )
 
-    waiting, running, paths = iter(jobs), as_completed(loop=client.loop), {}
+
+def _require_code(code: str) -> None:
+    if code != _LOADED_CODE:
+        raise _other_code()
+
+
+def _on_worker(code: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    _require_code(code)  # for each job, since a worker may join at any time
+    return function(*arguments)
+
+
+def _await_worker(client: Any, complaint: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=WORKERS_S)
+    except OSError as error:  # a timeout, or a scheduler that is gone too
+        raise InputError(complaint) from error
+
+
+def _on_cluster(client: Any, code: str, jobs: list[Job]) -> Iterator[None]:
+    from distributed import KilledWorker
+
+    waiting, executor = iter(jobs), client.get_executor(pure=False)
+    running: dict[Future, Job] = {}
+    lost = "The last dask worker is gone. Start some with `dask worker`, and run again to resume."
 
     def submit(count: int) -> None:
         for job in islice(waiting, count):
-            future = client.submit(job.function, job.load(job.name), job.shared, pure=False)
-            paths[future.key] = job.path
-            running.add(future)
+            running[executor.submit(_on_worker, code, job.function, job.load(job.name), job.shared)] = job
 
-    submit(
-        2 * sum(client.nthreads().values()) or 1
-    )  # a few ahead, so that memory does not grow with the study
-    for future in running:
-        try:
-            save(paths.pop(future.key), future.result())
-        except KilledWorker as error:
-            raise InputError(
-                "Workers keep dying on one file; they may need more memory. Run again to resume."
-            ) from error
-        submit(1)
-        yield
+    # A few ahead, so that memory does not grow with the study.
+    submit(2 * sum(client.nthreads().values()) or 1)
+    while running:
+        done, _ = wait(running, timeout=_POLL_S, return_when=FIRST_COMPLETED)
+        if not done:
+            _await_worker(client, lost)
+        for future in done:
+            job = running.pop(future)
+            try:
+                save(job.path, future.result())
+            except KilledWorker as error:
+                raise InputError(
+                    f"Workers keep dying on {job.name}; they may need more memory. Run again to resume."
+                ) from error
+            except CancelledError as error:
+                raise InputError("The dask scheduler dropped the work. Run again to resume.") from error
+            submit(1)
+            yield
 
 
 @contextmanager
-def runner(scheduler: str | None) -> Iterator[Runner]:
-    """Something to give jobs to. A scheduler is reached at once, before any work is done."""
+def runner(scheduler: str | None, code: str) -> Iterator[Runner]:
+    """Something to give jobs to. A scheduler is reached at once, and its workers must run this `code`."""
     if scheduler is None:
         yield _locally
         return
@@ -102,13 +149,12 @@ def runner(scheduler: str | None) -> Iterator[Runner]:
             f"No dask scheduler answers at {scheduler}. Start one with `dask scheduler`."
         ) from error
     with client:
+        _await_worker(client, f"The scheduler at {scheduler} has no workers. Start some with `dask worker`.")
         try:
-            client.wait_for_workers(1, timeout=WORKERS_S)
-        except TimeoutError as error:
-            raise InputError(
-                f"The scheduler at {scheduler} has no workers. Start some with `dask worker`."
-            ) from error
-        yield lambda jobs: _on_cluster(client, jobs)
+            client.run(_require_code, code)
+        except (ImportError, AttributeError) as error:  # its dolphinlab lacks even this function
+            raise _other_code() from error
+        yield lambda jobs: _on_cluster(client, code, jobs)
 
 
 def finish(jobs: Iterable[Job], run: Runner, label: str) -> None:

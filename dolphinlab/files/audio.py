@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import soundfile as sf
 
 from dolphinlab.errors import InputError
+from dolphinlab.files.ownership import digest
 
 SUFFIXES = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".mp3", ".ogg"}
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -24,26 +26,54 @@ _READ_FRAMES = 1 << 16
 
 
 def _audio_below(folder: Path) -> list[Path]:
+    """The audio files, and the subfolders that cannot be searched, to be named like any bad file."""
     found, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    closed: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=closed.append, followlinks=True):
         seen.add(os.path.realpath(parent))
         visible = sorted(name for name in folders if not name.startswith("."))
         folders[:] = [name for name in visible if os.path.realpath(Path(parent, name)) not in seen]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in SUFFIXES)
+    if not seen:
+        raise InputError(f"{folder} cannot be read ({closed[0].strerror}).")
+    sounds = [path for path in found if path.suffix.lower() in SUFFIXES]
+    dead_links = [path for path in found if not path.suffix and not os.path.exists(path)]
+    return sorted([*sounds, *dead_links, *(Path(error.filename) for error in closed)])
+
+
+def file_stamp(path: Path) -> list[int]:
+    """Numbers that change whenever a file is written or replaced, and that cost nothing to look up."""
+    facts = path.stat()
+    return [facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino]
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    missing = isinstance(error, FileNotFoundError)
+    return InputError(f"{path} does not exist." if missing else f"{path} cannot be read ({error.strerror}).")
+
+
+def _sound_file(path: Path) -> sf.SoundFile:
+    name = str(path)  # on Windows, soundfile opens a name beyond ASCII only if it is given as text
+    try:
+        name.encode(sys.getfilesystemencoding())
+    except UnicodeEncodeError:  # a name in another encoding than the system's opens only as bytes
+        return sf.SoundFile(os.fsencode(name))
+    return sf.SoundFile(name)
 
 
 def find_audio(paths: Paths) -> dict[str, Path]:
     """Every recording in these files and folders, once, by the name that our tables use for it."""
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    named: dict[Path, tuple[str, Path]] = {}
+    named: dict[str, tuple[str, Path]] = {}
     for root in (Path(os.path.abspath(os.path.expanduser(path))) for path in given):
-        if not root.exists():
-            raise InputError(f"{root} does not exist.")
+        try:
+            root.stat()
+        except OSError as error:
+            raise _unreadable(root, error) from error
         base = root if root.is_dir() else root.parent
         for path in _audio_below(root) if root.is_dir() else [root]:
             if not path.name.startswith("._"):
-                named.setdefault(path.resolve(), (path.relative_to(base).as_posix(), path))
+                named.setdefault(os.path.realpath(path), (path.relative_to(base).as_posix(), path))
     if not named:
         where = ", ".join(map(str, given))
         raise InputError(f"No audio files (WAV, FLAC, AIFF, MP3 or Ogg) were found in {where}.")
@@ -63,7 +93,21 @@ class Audio:
     channel: int
     rate_hz: int
     frames: int
+    stamp: list[int]  # of the file, when it was last known to hold this sound
     remark: str = ""
+    sha256: str = ""  # if known, the file may be touched or copied as long as its content stays
+    intact: bool = False  # it was once decoded to its end, so a failure now is no damage in the file
+
+    def verify(self) -> None:
+        """Refuse a file that has gone or changed, which would be read as silence or as other calls."""
+        try:
+            stamp = file_stamp(self.path)
+            same = stamp == self.stamp or digest(self.path) == self.sha256
+        except OSError as error:
+            raise InputError(f"{self.path} can no longer be read ({error.strerror}).") from error
+        if not same:
+            raise InputError(f"{self.path} changed while it was in use.")
+        self.stamp = stamp
 
     @property
     def duration_s(self) -> float:
@@ -79,17 +123,21 @@ class Audio:
         """The samples from `start` to `stop`, in order, as far as the file can be decoded."""
         start, stop = int(start), self.frames if stop is None else min(int(stop), self.frames)
         try:
-            with sf.SoundFile(os.fsencode(self.path)) as file:
+            with _sound_file(self.path) as file:
                 if 0 < start < stop:
                     file.seek(start)
                 while start < stop:
                     block = file.read(min(size, stop - start), dtype="float32", always_2d=True)
+                    self.verify()
                     if not len(block):
                         self.frames = min(start, self.frames)  # an MP3's header only estimates its length
                         return
                     start += len(block)
                     yield self._finite(np.ascontiguousarray(block[:, self.channel - 1]))
-        except sf.LibsndfileError:
+        except sf.LibsndfileError as error:
+            self.verify()
+            if self.intact:
+                raise InputError(f"{self.path} can no longer be read. Check its disk.") from error
             if size == _READ_FRAMES:  # a failed read returns nothing, so creep up to the damage
                 yield from self.blocks(start, stop, 256)
                 return
@@ -109,13 +157,18 @@ class Audio:
 def open_audio(path: str | os.PathLike[str], channel: int = 1) -> Audio:
     """Read a sound file's header. `channel` counts from 1."""
     path = Path(path)
-    if not path.is_file():
-        raise InputError(f"{path} does not exist.")
     try:
-        with sf.SoundFile(os.fsencode(path)) as file:
+        stamp = file_stamp(path)
+        if not path.is_file():
+            os.listdir(path)  # for a closed folder, this gives the reason
+            raise InputError(f"{path} is a folder, not a sound file.")
+        path.open("rb").close()  # libsndfile would not say why it cannot
+        with _sound_file(path) as file:
             rate_hz, frames, channels, log = file.samplerate, file.frames, file.channels, file.extra_info
     except sf.LibsndfileError as error:
         raise InputError(f"{path.name} is damaged or is not audio.") from error
+    except OSError as error:
+        raise _unreadable(path, error) from error
     if not 1 <= channel <= channels:
         raise InputError(f"{path.name} has no channel {channel}: it has {channels}, counted from 1.")
     if rate_hz > MAX_RATE_HZ:
@@ -123,7 +176,8 @@ def open_audio(path: str | os.PathLike[str], channel: int = 1) -> Audio:
     if frames == 0:
         raise InputError(f"{path.name} holds no samples.")
     cut = any(not m[1] or int(m[1]) > int(m[2]) for m in _CUT_SHORT.finditer(log))
-    return Audio(path, channel, rate_hz, frames, "cut short, analysed as far as it goes" if cut else "")
+    remark = "cut short, analysed as far as it goes" if cut else ""
+    return Audio(path, channel, rate_hz, frames, stamp, remark)
 
 
 def read_audio(

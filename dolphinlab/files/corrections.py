@@ -3,8 +3,9 @@
 import json
 import logging
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import copy
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -13,7 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dolphinlab.errors import InputError
+from dolphinlab.errors import InputError, plain_errors
+from dolphinlab.files.ownership import lock
 from dolphinlab.files.results import CORRECTIONS
 from dolphinlab.files.tables import composed, numbers, read_table
 
@@ -29,8 +31,8 @@ def _listed(values: Iterable[str] | str) -> list[str]:
     return [values] if isinstance(values, str) else list(dict.fromkeys(map(str, values)))
 
 
-def _read_automatic(path: Path) -> pd.DataFrame:
-    calls = read_table(path, required=("id", "file", "onset_s", "offset_s", "type"))
+def _read_automatic(path: Path, required: Sequence[str]) -> pd.DataFrame:
+    calls = read_table(path, required=("id", "file", "onset_s", "offset_s", "type", *required))
     if (repeated := calls["id"].duplicated()).any():
         raise InputError(f"{path}, row {repeated.idxmax()}: an earlier call has the same id.")
     measures = {}
@@ -47,12 +49,12 @@ def _read_log(path: Path) -> list[Entry]:
     """Every entry. They are numbered, so that a lost one is told from a line that was never finished."""
     entries: list[Entry] = []
     lines = [line for line in path.read_bytes().split(b"\n") if line.strip()] if path.exists() else []
-    for place, line in enumerate(lines, 1):
+    garbled = 0  # lines since the last entry
+    for line in lines:
         try:
-            entry = json.loads(line)
+            entry, garbled = json.loads(line), 0
         except ValueError:
-            if place == len(lines):
-                log.warning(f"{path}: the last correction was not saved whole, and is left out.")
+            garbled += 1
             continue
         match entry:
             case {"format_version": int(version)} if version > LOG_VERSION:
@@ -73,23 +75,46 @@ def _read_log(path: Path) -> list[Entry]:
                 raise InputError(
                     f"{path} is damaged at correction {len(entries) + 1}. Restore it from a copy."
                 )
+    if garbled > 1:  # a crash tears only one line
+        raise InputError(
+            f"{path} is damaged at correction {len(entries) + 1}: its last {garbled} lines cannot be read. "
+            "Restore it from a copy, or delete those lines to go on without them."
+        )
+    if garbled:
+        log.warning(f"{path}: the last correction was not saved whole, and is left out.")
     return entries
 
 
 class Corrections:
     """The calls of a result folder under review. Each method that corrects them saves before it returns.
 
-    `history` lists the corrections in force, oldest first.
+    `history` lists the corrections in force, oldest first. `required` names the columns of calls.csv that
+    the caller needs, beyond the id, the place and the type.
     """
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    @plain_errors()
+    def __init__(self, folder: str | os.PathLike[str], required: Sequence[str] = ()) -> None:
         self.folder = Path(folder).expanduser()
         self._path = self.folder / CORRECTIONS
-        self._automatic = _read_automatic(self.folder / "calls.csv")
+        self._automatic = _read_automatic(self.folder / "calls.csv", required)
+        self._opened = self._calls_stamp()
         self._places = {call: place for place, call in enumerate(self._automatic["id"].tolist())}
         self._automatic_slots, self._automatic_names = pd.factorize(self._automatic["type"])
         self._log_bytes = -1
         self.refresh()
+
+    def _calls_stamp(self) -> tuple[int, int]:
+        facts = (self.folder / "calls.csv").stat()
+        return facts.st_size, facts.st_mtime_ns
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Shut out other windows and runs, from reading the log until a correction is added to it."""
+        with plain_errors(), lock(self.folder, "corrections"):
+            if self._calls_stamp() != self._opened:
+                raise InputError(f"calls.csv in {self.folder} has changed meanwhile. Open the review again.")
+            self.refresh()
+            yield
 
     def refresh(self) -> None:
         """Take in what another window has corrected meanwhile."""
@@ -98,14 +123,17 @@ class Corrections:
             return
         entries = _read_log(self._path)
         self._log_bytes, self._entries = log_bytes, len(entries)
+        self._follow(entries)
+        if gone := {call for entry in self.history for call in entry["ids"]}.difference(self._places):
+            log.warning(f"{self._path} corrects {len(gone)} calls that calls.csv lacks, such as {min(gone)}.")
+
+    def _follow(self, entries: list[Entry]) -> None:
         self.history: list[Entry] = []
         for entry in entries:
             if entry["action"] == "undo":
                 del self.history[-1:]
             else:
                 self.history.append(entry)
-        if gone := {call for entry in self.history for call in entry["ids"]}.difference(self._places):
-            log.warning(f"{self._path} corrects {len(gone)} calls that calls.csv lacks, such as {min(gone)}.")
         self._replay()
 
     def _replay(self) -> None:
@@ -174,49 +202,49 @@ class Corrections:
         return name
 
     def rename(self, old: str, new: str) -> None:
-        self.refresh()
-        self._record("rename", types=[self._type_named(old)], into=self._new_name(new))
+        with self._turn():
+            self._record("rename", types=[self._type_named(old)], into=self._new_name(new))
 
     def merge(self, types: Iterable[str], into: str) -> None:
         """Add all calls of `types` to the type `into`, which keeps its name."""
-        self.refresh()
-        into = self._type_named(into)
-        others = [name for name in map(self._type_named, _listed(types)) if name != into]
-        if not others:
-            raise InputError(f"Choose another type to merge into {into!r}.")
-        self._record("merge", types=others, into=into)
+        with self._turn():
+            into = self._type_named(into)
+            others = [name for name in map(self._type_named, _listed(types)) if name != into]
+            if not others:
+                raise InputError(f"Choose another type to merge into {into!r}.")
+            self._record("merge", types=others, into=into)
 
     def split(self, ids: Iterable[str], name: str | None = None) -> str:
         """Make these calls a new type, and return its name: by default, one that was never used."""
-        self.refresh()
-        ids = self._calls_named(ids)
-        if name is None:
-            parent = self._names[self._slots[self._places[ids[0]]]] or "new"
-            name = next(f"{parent}-{n}" for n in count(2) if f"{parent}-{n}" not in self._slot_of)
-        name = self._new_name(name)
-        self._record("split", ids=ids, into=name)
-        return name
+        with self._turn():
+            ids = self._calls_named(ids)
+            if name is None:
+                parent = self._names[self._slots[self._places[ids[0]]]] or "new"
+                name = next(f"{parent}-{n}" for n in count(2) if f"{parent}-{n}" not in self._slot_of)
+            name = self._new_name(name)
+            self._record("split", ids=ids, into=name)
+            return name
 
     def move(self, ids: Iterable[str], into: str) -> None:
         """Give these calls an existing type, or none with "". This also takes back their rejection."""
-        self.refresh()
-        into = "" if into in ("", UNTYPED) else self._type_named(into)
-        self._record("move", ids=self._calls_named(ids), into=into)
+        with self._turn():
+            into = "" if into in ("", UNTYPED) else self._type_named(into)
+            self._record("move", ids=self._calls_named(ids), into=into)
 
     def reject(self, ids: Iterable[str]) -> None:
         """Mark these as not being calls."""
-        self.refresh()
-        self._record("reject", ids=self._calls_named(ids))
+        with self._turn():
+            self._record("reject", ids=self._calls_named(ids))
 
     def undo(self) -> Entry | None:
         """Take back the latest correction in force, and return it; None if there is none."""
-        self.refresh()
-        if not self.history:
-            return None
-        self._record("undo")
-        undone = self.history.pop()
-        self._replay()
-        return undone
+        with self._turn():
+            if not self.history:
+                return None
+            self._record("undo")
+            undone = self.history.pop()
+            self._replay()
+            return undone
 
     @property
     def type_map(self) -> dict[str, str]:
@@ -238,6 +266,13 @@ class Corrections:
     def calls(self) -> pd.DataFrame:
         """The calls that stand. `corrected` marks those that the expert placed one by one."""
         return self.all_calls()[~self._rejected].drop(columns="rejected").reset_index(drop=True)
+
+    def stages(self) -> Iterator[pd.DataFrame]:
+        """`calls` as they stand, and as they stood before each line of the log, newest first."""
+        entries, past = _read_log(self._path), copy(self)
+        for length in range(len(entries), -1, -1):
+            past._follow(entries[:length])
+            yield past.calls()
 
 
 def read_calls(folder: str | os.PathLike[str]) -> pd.DataFrame:

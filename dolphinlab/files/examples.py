@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -14,9 +15,14 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import COLUMNS, annotation_files, check_ends, read_annotations
 from dolphinlab.files.audio import find_audio, open_audio
 from dolphinlab.files.names import FileNames
-from dolphinlab.files.tables import WrongTable
+from dolphinlab.files.tables import WrongTable, composed
 
 log = logging.getLogger("dolphinlab")
+NOISE_LABELS = ("noise", "background")
+# "boat" is likely to be noise and "jaw snap" a call, but only the user knows.
+_MAYBE_NOISE = re.compile(
+    r"(?i)(?<![a-z])(?:noise|background|silence|boat|ship|vessel|engine|hum|snap|shrimp|wind|rain)s?(?![a-z])"
+)
 
 
 def _clips_by_folder(folder: Path) -> pd.DataFrame:
@@ -94,3 +100,22 @@ def read_examples(path: str | os.PathLike[str], recordings: Mapping[str, Path] |
     if examples.empty:
         raise InputError(f"{path} gives no examples" + (f": {problems[0]}" if problems else "."))
     return examples.assign(path=examples["file"].map(paths)).reset_index(drop=True)
+
+
+def _folded(label: str) -> str:
+    return " ".join(composed(label).casefold().split())
+
+
+def are_noise(labels: pd.Series, named: Iterable[str] = ()) -> pd.Series:
+    """Which examples are noise: those whose whole label, in any case, is in NOISE_LABELS or `named`."""
+    folded, wanted = labels.map(_folded), {_folded(label): label for label in named}
+    if unknown := sorted(wanted.keys() - {*folded, *NOISE_LABELS}):
+        listed = ", ".join(map(repr, sorted(set(labels))))
+        raise InputError(f"No example has the noise label {wanted[unknown[0]]!r}. They have: {listed:.500}.")
+    noise = folded.isin([*NOISE_LABELS, *wanted])
+    if doubtful := sorted(filter(_MAYBE_NOISE.search, set(labels[~noise]))):
+        log.warning(
+            f"These labels are taken for calls: {', '.join(map(repr, doubtful))}. "
+            "Name any that mean noise with --noise LABEL (in Python, noise=[...])."
+        )
+    return noise

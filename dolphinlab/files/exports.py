@@ -1,6 +1,5 @@
 """Calls as Raven selection tables and Audacity label tracks."""
 
-import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from dolphinlab.errors import InputError
-from dolphinlab.files.atomic import write_text
-from dolphinlab.files.corrections import UNTYPED
-from dolphinlab.files.tables import protect
+from dolphinlab.files.corrections import UNTYPED, Corrections
+from dolphinlab.files.ownership import adopt, lock, unrecorded, update
+from dolphinlab.files.tables import numbers, protect, read_table
 from dolphinlab.progress import progress
 
 ALL_SELECTIONS = "all.selections.txt"  # outside raven/, where it would hold every call a second time
@@ -45,23 +44,18 @@ def _audacity_label(call: Any) -> str:
     return f"{call.onset_s:.6f}\t{call.offset_s:.6f}\t{_cell(call.type)}\n{band}"
 
 
-def _update(path: Path, text: str) -> None:
-    # A correction touches few recordings. The others' files may be open in Raven, or in a synced folder.
-    if not path.is_file() or path.read_bytes() != text.encode():
-        write_text(path, text)
+def _names(file: str) -> tuple[str, str]:
+    """A recording's Raven table and Audacity track. The suffix is kept, so a.wav and a.flac stay apart."""
+    return f"raven/{file}.selections.txt", f"audacity/{file}.txt"
 
 
-def export(calls: pd.DataFrame, recordings: pd.DataFrame, folder: str | os.PathLike[str]) -> None:
-    """Write a Raven table and an Audacity track for each analysed recording, and one Raven table of all.
-
-    Each is named after its recording with the suffix kept, so a.wav and a.flac stay apart.
-    """
-    folder = Path(folder)
+def texts(calls: pd.DataFrame, recordings: pd.DataFrame) -> dict[str, str]:
+    """By file name: a Raven table and an Audacity track for each analysed recording, and one table of all."""
     analysed = recordings[recordings["status"].str.startswith("ok")]
     if strays := set(calls["file"].tolist()).difference(analysed["file"].tolist()):
         raise InputError(f"There are calls in {min(strays)}, which is not among the analysed recordings.")
     if outside := [name for name in analysed["file"] if Path(name).anchor or ".." in Path(name).parts]:
-        raise InputError(f"The recording {outside[0]} would be exported outside {folder}.")
+        raise InputError(f"The recording {outside[0]} would be exported outside its folder.")
     columns = ["file", "onset_s", "offset_s", "low_hz", "high_hz", "type", "kind", "confidence", "id"]
     calls = calls.reindex(columns=columns).sort_values("onset_s", kind="stable")
     # Both programs need a band, and most readers a label.
@@ -72,12 +66,47 @@ def export(calls: pd.DataFrame, recordings: pd.DataFrame, folder: str | os.PathL
     by_file = defaultdict(list)
     for call in calls.itertuples():
         by_file[call.file].append(call)
-    all_rows, earlier_s = [_RAVEN_HEADER], 0.0
+    files, all_rows, earlier_s = {}, [_RAVEN_HEADER], 0.0
     for recording in progress(analysed.itertuples(), "Exporting", len(analysed)):
         own, channel = by_file[recording.file], int(float(recording.channel))
         rows = [_raven_row(number, call, channel) for number, call in enumerate(own, 1)]
-        _update(folder / "raven" / f"{recording.file}.selections.txt", "".join([_RAVEN_HEADER, *rows]))
-        _update(folder / "audacity" / f"{recording.file}.txt", "".join(map(_audacity_label, own)))
+        raven, audacity = _names(recording.file)
+        files[raven], files[audacity] = "".join([_RAVEN_HEADER, *rows]), "".join(map(_audacity_label, own))
         all_rows += [_raven_row(n, call, channel, earlier_s) for n, call in enumerate(own, len(all_rows))]
         earlier_s += float(recording.duration_s)
-    _update(folder / ALL_SELECTIONS, "".join(all_rows))
+    return files | {ALL_SELECTIONS: "".join(all_rows)}
+
+
+def _read_recordings(folder: Path) -> pd.DataFrame:
+    path, measures = folder / "recordings.csv", ("duration_s", "sample_rate_hz", "channel")
+    recordings = read_table(path, required=("file", "status", *measures))
+    return recordings.assign(**{name: numbers(recordings, name, path) for name in measures})
+
+
+def recognise(folder: Path) -> None:
+    """Find our own exports in a folder that has no record of them, such as one of format 1.
+
+    They are those that equal what we would have written, at any stage of the review.
+    """
+    recordings = _read_recordings(folder)
+    names = [name for file in recordings["file"] for name in _names(file)]
+    unknown = unrecorded(folder, [ALL_SELECTIONS, *names])
+    for calls in Corrections(folder).stages() if unknown else ():
+        if ALL_SELECTIONS not in unknown:  # then only a few recordings are left to look at
+            recordings = recordings[[not unknown.isdisjoint(_names(file)) for file in recordings["file"]]]
+            calls = calls[calls["file"].isin(recordings["file"])]
+        unknown -= adopt(
+            folder, {name: text for name, text in texts(calls, recordings).items() if name in unknown}
+        )
+        if not unknown:
+            break
+
+
+def refresh(folder: Path) -> tuple[pd.DataFrame, set[str]]:
+    """Bring a result folder's exports up to date. Returns the calls, and the edited files that were kept."""
+    if not (folder / "calls.csv").exists():
+        raise InputError(f"{folder} is not a result folder of discover or annotate: it has no calls.csv.")
+    with lock(folder, "files"):  # from reading to writing, so that an older export never follows a newer one
+        recognise(folder)
+        calls = Corrections(folder).calls()
+        return calls, update(folder, texts(calls, _read_recordings(folder)))

@@ -12,7 +12,7 @@ import numpy as np
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_model(path: Path, kind: str, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:

@@ -90,12 +90,22 @@ def owned(folder: Path, names: Iterable[str]) -> set[str]:
     return {name for name, found in _present(folder, names).items() if found in ledger.get(name, ())}
 
 
+def edited(folder: Path, name: str) -> bool:
+    """Whether we wrote this file, and it has changed since. Without a ledger, we cannot tell."""
+    return bool(_read_ledger(folder).get(name)) and not owned(folder, [name])
+
+
+def unrecorded(folder: Path, names: Iterable[str]) -> set[str]:
+    """Those of these files that exist, and of which the ledger knows nothing."""
+    return {name for name in set(names) - _read_ledger(folder).keys() if os.path.lexists(folder / name)}
+
+
 def adopt(folder: Path, texts: Mapping[str, str]) -> set[str]:
     """Record as ours the files that hold just what we would have written, and return their names."""
     with lock(folder, "files"):
         present = _present(folder, texts)
         same = {name: [found] for name, found in present.items() if found == _text_digest(texts[name])}
-        _record(folder, same)
+        _record(folder, {name: [] for name in unrecorded(folder, present)} | same)
     return set(same)
 
 

@@ -15,11 +15,13 @@ from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.errors import InputError
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.models import load_model, save_model
+from dolphinlab.files.ownership import edited, owned
 from dolphinlab.files.results import CORRECTIONS
 
 REPERTOIRE = "repertoire.npz"
 DESCRIPTIONS = "descriptions.npy"
 _CORRECTED_PER_TYPE = 200  # calls placed by the expert that become examples
+_TYPED_AT_ONCE = 2_000  # calls, which bounds the table of distances
 T = TypeVar("T")
 
 
@@ -60,11 +62,15 @@ def load(path: Path, kind: type[T]) -> T:
 
 def read_descriptions(folder: Path) -> tuple[pd.Index, np.ndarray]:
     """The ids of a result folder's calls, and their [call, step, dimension], left on disk until used."""
+    damaged = InputError(f"{folder / DESCRIPTIONS} is missing or damaged. Restore it from a copy.")
     try:
         records = np.load(folder / DESCRIPTIONS, mmap_mode="r")
-        return pd.Index(records["id"].astype(str)), records["description"]
-    except (OSError, ValueError, EOFError, IndexError) as error:
-        raise InputError(f"{folder / DESCRIPTIONS} is missing or damaged.") from error
+        ids, descriptions = pd.Index(records["id"].astype(str)), records["description"]
+    except Exception as error:  # NumPy parses the header as Python, which can fail in any way
+        raise damaged from error
+    if descriptions.ndim != 3 or not ids.is_unique or edited(folder, DESCRIPTIONS):
+        raise damaged
+    return ids, descriptions
 
 
 def _follow(
@@ -94,15 +100,14 @@ def _follow(
     return np.flatnonzero(now != types), now[now != types].astype(str)
 
 
-def read_repertoire(folder: Path) -> Repertoire:
-    """A result folder's repertoire, as its corrections have left it."""
-    if (folder / "calls.csv").exists() and not (folder / REPERTOIRE).exists():
-        raise InputError(f"{folder} has no repertoire: no calls were found to learn one from.")
-    repertoire = load(folder / REPERTOIRE, Repertoire)
-    if not (folder / CORRECTIONS).exists():
-        return repertoire
-    corrections = Corrections(folder)
-    calls, names = corrections.all_calls(), corrections.type_map
+def _corrected(
+    repertoire: Repertoire,
+    calls: pd.DataFrame,
+    names: Mapping[str, str],
+    ids: pd.Index,
+    descriptions: np.ndarray,
+) -> Repertoire:
+    """With its types given these `names`, and with the calls that are marked `corrected` as examples."""
     # A rejected call becomes an example of no type, so that sounds like it stay untyped.
     placed = calls[calls["corrected"] & (calls["kind"] != "clicks")]
     placed = placed.assign(type=placed["type"].mask(placed["rejected"], ""))
@@ -111,7 +116,6 @@ def read_repertoire(folder: Path) -> Repertoire:
         was_example
         | (placed.sort_values("id").groupby("type").cumcount() < _CORRECTED_PER_TYPE).reindex(placed.index)
     ]
-    ids, descriptions = read_descriptions(folder)
     placed = placed[placed["id"].isin(ids)]
     old = repertoire.catalogue
     followers, their_types = _follow(old, calls, names, ids, descriptions)
@@ -123,3 +127,45 @@ def read_repertoire(folder: Path) -> Repertoire:
     )
     click_type = names.get(repertoire.click_type, repertoire.click_type)
     return dataclasses.replace(repertoire, catalogue=catalogue, click_type=click_type)
+
+
+def _with_hand_edits(
+    repertoire: Repertoire, calls: pd.DataFrame, ids: pd.Index, descriptions: np.ndarray
+) -> Repertoire:
+    """Follow the types that were changed in calls.csv itself, which we find by typing its calls again.
+
+    A type that none of its calls kept is renamed. Any other changed call counts as moved.
+    """
+    calls = calls[calls["id"].isin(ids)]
+    typed = calls["automatic_type"]  # as in calls.csv, before any review
+    given = pd.Series(repertoire.click_type, calls.index, object)
+    voiced = np.flatnonzero(calls["kind"] != "clicks")
+    for start in range(0, len(voiced), _TYPED_AT_ONCE):
+        part = voiced[start : start + _TYPED_AT_ONCE]
+        given.iloc[part], _ = repertoire.catalogue.assign(
+            descriptions[ids.get_indexer(calls["id"].iloc[part])]
+        )
+    if (given == typed).all():
+        return repertoire
+    names = {old: old if (now == old).any() else now.mode()[0] for old, now in typed.groupby(given) if old}
+    moved = typed != given.map(names).fillna("")
+    calls = calls.assign(type=typed, automatic_type=given, corrected=moved, rejected=False)
+    return _corrected(repertoire, calls, names, ids, descriptions)
+
+
+def read_repertoire(folder: Path) -> Repertoire:
+    """A result folder's repertoire, as edits to the types in calls.csv and then the review have left it."""
+    has_calls, reviewed = (folder / "calls.csv").exists(), (folder / CORRECTIONS).exists()
+    if has_calls and not (folder / REPERTOIRE).exists():
+        raise InputError(f"{folder} has no repertoire: no calls were found to learn one from.")
+    repertoire = load(folder / REPERTOIRE, Repertoire)
+    maybe_edited = has_calls and not owned(folder, ["calls.csv"])
+    if not (maybe_edited or reviewed):
+        return repertoire
+    corrections = Corrections(folder, ["kind"])
+    calls, (ids, descriptions) = corrections.all_calls(), read_descriptions(folder)
+    if maybe_edited:
+        repertoire = _with_hand_edits(repertoire, calls, ids, descriptions)
+    if reviewed:
+        repertoire = _corrected(repertoire, calls, corrections.type_map, ids, descriptions)
+    return repertoire

@@ -32,6 +32,7 @@ from IPython.display import display
 
 import dolphinlab
 from dolphinlab.files.folders import ResultFolder
+from dolphinlab.files.ownership import edited
 from dolphinlab.views.gallery import gallery, play
 from dolphinlab.views.rules import draw_rules
 from dolphinlab.views.sounds import annotated, colour_of
@@ -72,6 +73,16 @@ headlines = {
 card = '<div class="card" style="flex: 1"><b style="font-size: 1.7rem">{1}</b><p>{0}</p></div>'
 cards = "".join(card.format(*headline) for headline in headlines.items())
 show(f'<div style="display: flex; flex-wrap: wrap; gap: .6rem">{cards}</div>')
+automatic, history = result.corrections.all_calls(), result.corrections.history
+if edited(result.folder, "calls.csv"):
+    say("calls.csv was changed after the analysis, and this page shows it as changed.")
+if history:
+    first_types = set(automatic["automatic_type"]) - {""}
+    say(
+        f"This page shows the calls after your review (corrections in force: {len(history):,}). calls.csv "
+        f"has them as they were before it: {len(automatic):,} calls of {len(first_types):,} types. "
+        "Patterns and rules are as they were found."
+    )
 if len(calls):
     kinds = calls["kind"].value_counts().rename({"clicks": "click trains"})
     say(
@@ -79,13 +90,15 @@ if len(calls):
         f"Fitting no type: {len(untyped):,}. Flagged as overlapping whistles: "
         f"{(calls['overlap'].astype(str).str.lower() == 'true').sum():,}."
     )
-else:
+elif automatic.empty and result.removed.empty:
     say(
         f"No calls were found between {scales.low_hz:g} and {scales.high_hz:g} Hz. "
         "If there should be some, check the preset and the channel."
     )
+if len(result.removed):
+    say(f"Removed for resembling the examples of noise: {len(result.removed):,}. See below the call types.")
 if gone := [file for file in analysed["file"] if not result.has_audio(file)]:
-    say(f"Recordings that have moved or gone, and so cannot be shown: {len(gone):,}, such as {gone[0]}.")
+    say(f"Recordings that have moved or changed, and cannot be shown: {len(gone):,}, such as {gone[0]}.")
 if len(remarks := recordings[recordings["status"] != "ok"]):
     say(f"Files with a problem: {len(remarks):,}. recordings.csv lists every file.")
     remarks = remarks.assign(problem=remarks["status"].str.removeprefix("ok; "))
@@ -96,11 +109,12 @@ if len(remarks := recordings[recordings["status"] != "ok"]):
 # [Rules](#Rules) · [Settings](#Settings)
 #
 # ## Call types
-# A *call* is one whole vocalisation, and a *type* is a group of calls that resemble each other. The grouping
-# is automatic: check it here, then rename, merge or split types in the review notebook.
+# A *call* is one whole vocalisation, and a *type* is a group of calls that resemble each other.
 
 # %%
 if len(typed):
+    if not history:
+        say("Check the grouping here, then rename, merge or split types in the review notebook.")
     counts = typed["type"].value_counts().head(40)
     picture, axes = figure(height=1.9)
     bars = axes.bar(range(len(counts)), counts, color=[colour_of(name) for name in counts.index])
@@ -119,6 +133,12 @@ else:
 if len(untyped):
     say("These calls fit no type. They may be rare, faint, overlapping, or no calls at all.")
     show("".join(gallery(result, rows) for _, rows in untyped.groupby("kind")))
+if len(removed := result.removed):
+    say(
+        "These detections resemble the examples of noise, so they are in removed.csv and count nowhere. "
+        "If some are calls, add examples of such calls."
+    )
+    show(gallery(result, removed.assign(type="removed: " + removed["kind"])))
 
 # %% [markdown]
 # ## In the recordings
@@ -128,12 +148,13 @@ if len(untyped):
 # %%
 span_s = 1200 * scales.hop_s
 audible = calls[~calls["file"].isin(gone)]
-stretches = audible.groupby(["file", audible["onset_s"] // span_s]).agg(
+audible = audible.assign(stretch=audible["onset_s"] // span_s)
+stretches = audible.groupby(["file", "stretch"], as_index=False).agg(
     types=("type", "nunique"), calls=("type", "size"), first=("type", "first"), start_s=("onset_s", "min")
 )
-stretches = stretches.sort_values(["types", "calls"], ascending=False, kind="stable").reset_index("file")
-repeats = stretches.groupby("file").cumcount() + stretches.groupby("first").cumcount().to_numpy()
-stretches = stretches.iloc[repeats.argsort(kind="stable")[:4]]
+stretches = stretches.sort_values(["types", "calls"], ascending=False, kind="stable", ignore_index=True)
+repeats = stretches.groupby("file").cumcount() + stretches.groupby("first").cumcount()
+stretches = stretches.iloc[repeats.to_numpy().argsort(kind="stable")[:4]]
 scenes = stretches.assign(onset_s=(stretches["start_s"] - span_s / 30).clip(0)).reset_index(drop=True)
 scenes["offset_s"] = scenes["onset_s"] + span_s
 near = calls.merge(scenes[["file", "start_s"]])
@@ -187,6 +208,6 @@ settings = {
 table(pd.DataFrame(settings.items(), columns=["setting", "value"]))
 
 # %% [markdown]
-# Beside this page, `calls.csv` has every call with its measurements, `contours.csv` the whistles' traces,
-# and `patterns.csv`, `rules.csv` and `recordings.csv` the rest. Pictures show decibels above the
-# background noise. Sounds are filtered to the band and brought to an even volume.
+# Beside this page, `calls.csv` has every call with its measurements, before any review. `contours.csv` has
+# the whistles' traces, and `patterns.csv`, `rules.csv` and `recordings.csv` the rest. Pictures show decibels
+# above the background noise. Sounds are filtered to the band and brought to an even volume.

@@ -29,10 +29,12 @@ preset = "dolphin"  # or "orca" or "songbird"
 clips = False  # True if each file is one call
 channel = 1
 examples = ""  # optional: your labelled clips or annotations of calls and of noise
+noise = []  # the labels of the examples that mean noise, besides "noise" and "background"
 scales = {}  # changes to the preset, such as {"low_hz": 4000, "min_call_s": 0.05}
 overwrite = False  # True replaces the results of a different run
 new_audio = ""  # optional: further recordings to annotate with the repertoire
 new_out = ""  # a folder for their results
+new_clips = False  # True if each of those files is one call
 data = "simulated"  # or "public": which example
 seed = 0
 
@@ -65,12 +67,15 @@ if not out or (new_audio and not new_out):
 
 # %%
 options = {"channel": channel, "seed": seed, "overwrite": overwrite, "report": own}
-dolphinlab.discover(audio, out, preset=preset, clips=clips, examples=examples or None, **options, **scales)
+teaching = {"examples": examples or None, "noise": noise}
+dolphinlab.discover(audio, out, preset=preset, clips=clips, **teaching, **options, **scales)
 result = ResultFolder(out)
 calls, recordings = result.calls, result.recordings
 say(f"{len(calls):,} calls in {recordings['duration_s'].sum() / 60:,.1f} minutes.")
 if own:
     say(f"The tables and report.html are in {out}.")
+if len(result.removed):
+    say(f"Removed for resembling the examples of noise: {len(result.removed):,}. See removed.csv.")
 if len(problems := recordings[recordings["status"] != "ok"]):
     display(problems[["file", "status"]])
 
@@ -121,7 +126,7 @@ by_type.size().to_frame("calls").join(medians.add_prefix("median ").round(2))
 
 # %%
 if new_audio:
-    new_calls = dolphinlab.annotate(out, new_audio, new_out, **options)
+    new_calls = dolphinlab.annotate(out, new_audio, new_out, clips=new_clips, **options)
     display(new_calls["type"].replace("", "untyped").value_counts().to_frame("new calls").T)
 else:
     say("Set `new_audio` and `new_out` to use this step.")

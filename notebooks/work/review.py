@@ -57,8 +57,9 @@ review
 # %% [markdown]
 # ## What happens to your corrections
 # They are logged in `corrections.jsonl`, and `calls.csv` stays as it was. The Raven and Audacity files
-# in the folder follow by themselves. [`compare`](compare.ipynb) counts the corrected types, and `annotate`
-# looks for them in new recordings. Run the next cell again for the calls as they stand now.
+# in the folder follow by themselves, except any that you have edited. [`compare`](compare.ipynb) counts the
+# corrected types, and `annotate` looks for them in new recordings. Run the next cell again for the calls as
+# they stand now.
 
 # %%
 calls = review.result.calls

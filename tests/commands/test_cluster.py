@@ -13,6 +13,7 @@ from distributed import Client
 from seas import scene
 
 import dolphinlab
+from dolphinlab.commands import workers
 
 
 def dask(*arguments):
@@ -41,15 +42,15 @@ def cluster(tmp_path):
     try:
         with Client(scheduler_file=str(card), timeout=120, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
-            yield json.loads(card.read_text())["address"], client, processes[1]
+            yield json.loads(card.read_text())["address"], client, processes[1:]
     finally:
         for process in processes:
             process.kill()
             process.wait()
 
 
-def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(cluster, tmp_path):
-    address, client, worker = cluster
+def test_a_cluster_gives_the_local_result_while_it_has_a_worker_with_our_code(cluster, tmp_path, monkeypatch):
+    address, client, (worker, last_worker) = cluster
     (audio := tmp_path / "audio").mkdir()
     for seed in range(12):
         sf.write(audio / f"{seed}.wav", scene(["rise", "arch", "fall"], seed=seed), 48_000)
@@ -65,6 +66,22 @@ def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(cluster, t
     dolphinlab.annotate(tmp_path / "local", audio, tmp_path / "applied", scheduler=address, report=False)
     for name in ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv"):
         assert len({(tmp_path / out / name).read_bytes() for out in ("local", "far", "applied")}) == 1
+
+    def run_as(code):
+        client.run(lambda: setattr(sys.modules["dolphinlab.commands.workers"], "_LOADED_CODE", code))
+
+    code = workers.code_version()
+    job = workers.Job(tmp_path / "never.npz", max, len, "a.wav", 0, long=False)
+    with workers.runner(address, code) as run:
+        run_as("other code")  # as a worker that joins later
+        with pytest.raises(dolphinlab.InputError, match="other dolphinlab code"):
+            workers.finish([job], run, "Testing")
+        with pytest.raises(dolphinlab.InputError, match="other dolphinlab code"):
+            dolphinlab.discover(audio, scheduler=address)
+        last_worker.kill()
+        monkeypatch.setattr(workers, "WORKERS_S", 1)
+        with pytest.raises(dolphinlab.InputError, match="last dask worker is gone"):
+            workers.finish([job], run, "Testing")
 
 
 @pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "nonsense://127.0.0.1:{}"])

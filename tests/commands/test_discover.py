@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -13,10 +14,12 @@ from seas import add, hiss, pulses, scene, sweep
 
 import dolphinlab
 from dolphinlab import InputError
-from dolphinlab.commands import recordings
+from dolphinlab.commands import recordings, workers
 from dolphinlab.files import models
 from dolphinlab.files.corrections import Corrections
+from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.repertoires import read_repertoire
+from dolphinlab.views.review.panel import Review
 
 SHAPES = ["rise", "arch", "fall"] * 2
 TABLES = ["calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv", "repertoire.npz"]
@@ -70,7 +73,7 @@ def test_each_shape_becomes_one_type_and_patterns_lie_on_the_calls(learned, name
     assert (patterns["offset_s"] - patterns["onset_s"]).sum() == pytest.approx(
         calls["duration_s"].sum(), rel=0.15
     )
-    assert not any(path.name.startswith(".") for path in learned.rglob("*"))
+    assert not any(path.is_dir() for path in (learned / ".dolphinlab").iterdir())  # no work is left over
 
 
 def test_the_command_line_on_one_core_gives_the_same_bytes(audio, learned, tmp_path, monkeypatch):
@@ -190,13 +193,15 @@ def test_clips_are_whole_calls_and_their_repertoire_serves_long_recordings(audio
     ]
     names = calls["type"].tolist()[:3]
     assert len(set(names)) == 3 and calls["type"].tolist() == [*names * 4, ""]
-    assert dolphinlab.annotate(tmp_path / "out", tmp_path / "clips/01.wav")["offset_s"].tolist() == [0.8]
-    long = written(tmp_path / "long.wav", scene(SHAPES * 2, seed=5))
-    assert dolphinlab.annotate(tmp_path / "out", long)["type"].tolist() == names * 4
+    clip = dolphinlab.annotate(tmp_path / "out", tmp_path / "clips/01.wav", clips=True)
+    assert clip["offset_s"].tolist() == [0.8]
+    for repeats in (1, 4):
+        path = written(tmp_path / "recording.wav", scene(SHAPES[:3] * repeats, seed=5))
+        assert dolphinlab.annotate(tmp_path / "out", path)["type"].tolist() == names * repeats
 
 
 @pytest.mark.parametrize("form", ["raven", "folders"])
-def test_examples_of_noise_teach_the_forest_to_turn_it_down(tmp_path, form):
+def test_examples_of_noise_teach_the_forest_to_turn_it_down(tmp_path, caplog, form):
     def with_rattles(seed):
         samples = scene(SHAPES, seed=seed)
         for onset_s in (1.2, 3.2):
@@ -208,13 +213,21 @@ def test_examples_of_noise_teach_the_forest_to_turn_it_down(tmp_path, form):
         rows = [f"{i + 1}\t{i + 0.5}\t{i + 1}\twhistle" for i in range(6)] + ["7\t1.2\t1.35\tBoat noise"]
         examples = tmp_path / "a.Table.1.selections.txt"
         examples.write_text("\n".join(["Selection\tBegin Time (s)\tEnd Time (s)\tAnnotation", *rows]))
+        assert len(discover(path, examples=examples)) == 8 and "taken for calls: 'Boat noise'" in caplog.text
+        with pytest.raises(InputError, match=r"noise label 'boat'.*'Boat noise'"):
+            discover(path, examples=examples, noise="boat")
     else:
         examples = tmp_path / "catalogue"
         written(examples / "noise/1.wav", add(hiss(1), 0.4, pulses(500, 0.15)))
         for shape in SHAPES[:3]:
-            written(examples / f"whistle/{shape}.wav", scene([shape]))
+            written(examples / f"rain call/{shape}.wav", scene([shape]))
     assert len(discover(path)) == 8
-    assert discover(path, tmp_path / "out", examples=examples)["kind"].tolist() == ["tonal"] * 6
+    noise = ["boat Noise"] if form == "raven" else []
+    assert discover(path, tmp_path / "out", examples=examples, noise=noise)["kind"].tolist() == ["tonal"] * 6
+    removed = ResultFolder(tmp_path / "out").removed
+    assert (
+        removed["onset_s"].tolist() == pytest.approx([1.2, 3.2], abs=0.03) and "2 detections" in caplog.text
+    )
     assert len(dolphinlab.annotate(tmp_path / "out", written(tmp_path / "b.wav", with_rattles(1)))) == 6
 
 
@@ -241,7 +254,152 @@ def test_the_same_command_again_keeps_what_the_user_edited(tmp_path, shapes):
     pd.testing.assert_frame_equal(discover(path, out), first, check_dtype=False, check_index_type=False)
     assert table.read_text() == "edited in Raven"
     discover(path, out, overwrite=True)
-    assert table.read_text().startswith("Selection")
+    dolphinlab.export(out)
+    assert table.read_text() == "edited in Raven"
+
+
+def test_the_users_own_tables_survive_results_in_their_project(tmp_path, caplog):
+    written(tmp_path / "audio/a.wav", scene(SHAPES))
+    mine = {
+        "raven/a.Table.1.selections.txt": "Selection\tBegin Time (s)\tEnd Time (s)\tType\n1\t0.5\t1\tup\n"
+    }
+    mine["audacity/a.wav.txt"] = "0.5\t1\tup\n"
+    for name, text in mine.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    discover(tmp_path / "audio", tmp_path, examples=tmp_path / "raven", overwrite=True)
+    assert all((tmp_path / name).read_text() == text and name in caplog.text for name, text in mine.items())
+
+
+def test_a_folder_of_format_1_is_set_aside_and_its_exports_are_replaced(learned, tmp_path):
+    out = shutil.copytree(learned, tmp_path / "out", ignore=shutil.ignore_patterns(".*"))
+    shutil.copy(Path(__file__).parents[1] / "stored/format-1/run.json", out)
+    discover(written(tmp_path / "b.wav", hiss(1)), out, overwrite=True)
+    assert contents(out / "kept-1") == contents(learned) and not (out / "repertoire.npz").exists()
+    assert [path.name for path in (out / "raven").rglob("*.txt")] == ["b.wav.selections.txt"]
+
+
+@pytest.mark.parametrize("mishap", ["gone", "replaced"])
+@pytest.mark.parametrize("verb", ["discover", "annotate"])
+def test_audio_lost_after_its_calls_are_found_stops_the_run(learned, tmp_path, monkeypatch, verb, mishap):
+    path, out = written(tmp_path / "a.wav", scene(SHAPES)), shutil.copytree(learned, tmp_path / "out")
+    arguments, survey = [learned] * (verb == "annotate") + [path, out], recordings.survey_file
+
+    def survey_then_lose(*others, **options):
+        found = survey(*others, **options)
+        path.unlink() if mishap == "gone" else written(path, hiss(7))
+        return found
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"a\.wav (can no longer|changed)"):
+        patch.setattr(recordings, "survey_file", survey_then_lose)
+        getattr(dolphinlab, verb)(*arguments, report=False, overwrite=True)
+    assert contents(out) == contents(learned)
+    written(path, scene(SHAPES))
+    types = getattr(dolphinlab, verb)(*arguments, report=False, overwrite=True)["type"].tolist()
+    assert len(set(types)) == 3 and types[:3] == types[3:]
+
+
+def test_a_run_of_other_code_is_not_returned_as_our_own(tmp_path, monkeypatch):
+    path, weights = written(tmp_path / "a.wav", hiss(1)), tmp_path / "package/discovery/calls/map.onnx"
+    weights.parent.mkdir(parents=True)
+    weights.write_text("old")
+    monkeypatch.setattr(workers, "_PACKAGE", tmp_path / "package")
+    discover(path, tmp_path / "out")
+    (weights.parent / "__pycache__").mkdir()
+    (weights.parent / "__pycache__/kernel.nbc").touch()
+    discover(path, tmp_path / "out")
+    weights.write_text("new")
+    with pytest.raises(InputError, match=r"differs in: code\)"):
+        discover(path, tmp_path / "out")
+
+
+@pytest.mark.parametrize("ledger", [True, False])
+def test_types_changed_in_the_table_reach_annotate_and_the_review_builds_on_them(
+    audio, learned, names, tmp_path, ledger
+):
+    ignore = None if ledger else shutil.ignore_patterns(".*")
+    folder = shutil.copytree(learned, tmp_path / "edited", ignore=ignore)
+    calls = pd.read_csv(folder / "calls.csv")
+    calls["type"] = calls["type"].replace({names[0]: "rise", names[1]: names[2], names[2]: names[1]})
+    calls.loc[4, "type"] = "odd one"
+    calls.to_csv(folder / "calls.csv", index=False)
+    assert dolphinlab.annotate(folder, audio)["type"].tolist() == calls["type"].tolist()
+    Corrections(folder).rename(names[1], "fall")
+    new = dolphinlab.annotate(folder, written(tmp_path / "new.wav", scene(["rise", "fall"], seed=9)))
+    assert new["type"].tolist() == ["rise", "fall"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"channel": "2"}, "channel must be a whole number, not '2'"),
+        ({"seed": 1.5}, "seed must be a whole number"),
+        ({"clips": "no"}, "clips must be True or False"),
+        ({"low_hz": "4 kHz"}, "low_hz must be a number"),
+        ({"preset": ["orca"]}, "preset must be text"),
+        ({"audio": [None]}, "audio must be text or a path or a list of such"),
+        ({"out": 3}, "out must be text or a path"),
+        ({"noise": "boat"}, "there are no examples"),
+        ({"out": "a.wav/out"}, "Cannot make or write to the folder"),
+        ({"out": "loop"}, "Cannot make or write to the folder"),
+        ({"audio": "loop"}, "loop cannot be read .*symbolic links"),
+        ({"examples": "loop"}, "loop does not exist"),
+    ],
+)
+def test_a_wrong_argument_gets_a_plain_message(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    written(tmp_path / "a.wav", hiss(1))
+    Path("loop").symlink_to("loop")
+    with pytest.raises(InputError, match=message):
+        discover(**{"audio": "a.wav"} | options)
+
+
+def test_numpy_numbers_and_generators_are_good_arguments(learned, audio):
+    assert len(dolphinlab.annotate(learned, audio.glob("day 0/*"), channel=np.int64(1))) == 6
+
+
+def test_what_cannot_be_read_is_listed_with_its_cause(learned, tmp_path, monkeypatch):
+    def forbidding(function):  # as permissions would, which do not bind root
+        def attempt(path, *others, **options):
+            if "private" in str(path):
+                raise PermissionError(13, "Permission denied", str(path))
+            return function(path, *others, **options)
+
+        return attempt
+
+    for name in ("good.wav", "private.wav", "private/a.wav"):
+        written(tmp_path / "in" / name, hiss(1))
+    for name in ("loop", "loop.wav"):
+        (tmp_path / "in" / name).symlink_to(name)
+    with monkeypatch.context() as patch:
+        for owner, name in [(os, "scandir"), (os, "listdir"), (Path, "open")]:
+            patch.setattr(owner, name, forbidding(getattr(owner, name)))
+        dolphinlab.annotate(learned, tmp_path / "in", tmp_path / "out", report=False)
+        with pytest.raises(InputError, match=r"private cannot be read \(Permission denied"):
+            discover(tmp_path / "in/private")
+    status = pd.read_csv(tmp_path / "out/recordings.csv").set_index("file")["status"]
+    assert status[["private", "private.wav"]].str.contains("skipped: .*Permission denied").all()
+    assert status[["loop", "loop.wav"]].str.contains("skipped: .*symbolic links").all()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("descriptions.npy", b"'shape': (", b"'shape': ((", "descriptions.npy is missing or damaged"),
+        ("descriptions.npy", b"\nc", b"\nd", "descriptions.npy is missing or damaged"),
+        ("run.json", b"}", b"", "run.json is damaged"),
+        ("run.json", b'"hop_s"', b'"hop"', "run.json is damaged"),
+        ("run.json", b'"path"', b'"pat"', "run.json is damaged"),
+        ("run.json", b'"channel": 1', b'"channel": "left"', "run.json is damaged"),
+        ("calls.csv", b"kind", b"sort", "calls.csv has no column 'kind'"),
+        ("calls.csv", b"confidence", b"sure", "calls.csv has no column 'confidence'"),
+    ],
+)
+def test_a_damaged_part_of_a_folder_is_named(learned, tmp_path, name, old, new, message):
+    path = shutil.copytree(learned, tmp_path / "copy") / name
+    path.write_bytes(path.read_bytes().replace(old, new, 1))
+    with pytest.raises(InputError, match=message):
+        Review(path.parent)
 
 
 def test_a_killed_run_resumes_and_redoes_what_changed(audio, tmp_path, monkeypatch):

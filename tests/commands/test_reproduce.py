@@ -61,6 +61,9 @@ def test_runs_the_course_and_links_everything(course, tmp_path, capfd):
 
     with pytest.raises(InputError, match="different run"):
         reproduce(out, only="tour")
+    (out / "tour.ipynb").write_text("my notes")
+    reproduce(out, only="tour", overwrite=True)
+    assert (out / "kept-1/tour.ipynb").read_text() == "my notes" and not (out / "results/table.html").exists()
 
 
 def test_a_failure_is_named_and_stops_no_other_notebook(course, tmp_path):
@@ -71,6 +74,11 @@ def test_a_failure_is_named_and_stops_no_other_notebook(course, tmp_path):
     assert "Traceback" in (out / "benchmark.html").read_text(encoding="utf-8")
     reproduce(out, only="tour")
     assert "Failed: " in (out / "index.html").read_text(encoding="utf-8")
+
+    good = (out / "tour.html").read_bytes()
+    with pytest.raises(InputError, match=r"failed.benchmark\.html"):
+        reproduce(out, only="benchmark", seed=1, overwrite=True)
+    assert (out / "tour.html").read_bytes() == good and (out / "failed/benchmark.html").exists()
 
 
 @pytest.mark.parametrize(

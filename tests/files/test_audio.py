@@ -1,4 +1,6 @@
 import os
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from seas import sweep
 
 from dolphinlab import InputError
 from dolphinlab.files.audio import find_audio, open_audio, read_audio
+from dolphinlab.files.ownership import digest
 
 TONE = sweep([1_000, 3_000], 3, amplitude=0.5)
 
@@ -80,3 +83,38 @@ def test_problems_are_named(tmp_path):
     ]:
         with pytest.raises(InputError, match=f"{name}.wav.*{cause}"):
             open_audio(tmp_path / f"{name}.wav", channel)
+
+
+def test_a_name_beyond_ascii_reaches_soundfile_as_text(tmp_path, monkeypatch):
+    sf.write(tmp_path / "baía 鯨.wav", TONE, 48_000)
+    names, opener = [], sf.SoundFile
+    monkeypatch.setattr(sf, "SoundFile", lambda name: names.append(name) or opener(name))
+    assert len(read_audio(tmp_path / "baía 鯨.wav")[0]) == len(TONE)
+    assert set(map(type, names)) == {str}  # on Windows, bytes would be read in a legacy encoding
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_in_a_legacy_encoding_opens(tmp_path):
+    sf.write(os.fsencode(tmp_path) + b"/ba\xeda.wav", TONE, 48_000)
+    (path,) = find_audio(tmp_path).values()
+    assert len(read_audio(path)[0]) == len(TONE)
+
+
+def test_a_file_may_be_touched_but_not_changed_while_it_is_read(tmp_path):
+    sf.write(path := tmp_path / "a.wav", TONE, 48_000)
+    blocks = replace(open_audio(path), sha256=digest(path)).blocks(size=1_000)
+    os.utime(path, (0, 0))
+    np.testing.assert_allclose(next(blocks), TONE[:1_000], atol=1e-4)
+    sf.write(path, TONE[::-1], 48_000)
+    with pytest.raises(InputError, match=r"a\.wav changed"):
+        next(blocks)
+
+
+def test_a_failing_disk_is_not_taken_for_the_end_of_an_intact_file(tmp_path, monkeypatch):
+    def failing(*_, **__):
+        raise sf.LibsndfileError(2)
+
+    sf.write(tmp_path / "a.wav", TONE, 48_000)
+    monkeypatch.setattr(sf.SoundFile, "read", failing)
+    with pytest.raises(InputError, match=r"a\.wav can no longer be read"):
+        replace(open_audio(tmp_path / "a.wav"), intact=True).read()

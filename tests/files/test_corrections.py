@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -127,3 +129,29 @@ def test_random_corrections_from_two_windows_agree_with_a_plain_dictionary(revie
             states.append(now | dict.fromkeys(ids, into))
         assert types(window.calls()) == states[-1]
     assert types(read_calls(review.folder)) == states[-1]
+
+
+def test_several_garbled_last_lines_are_not_taken_for_one_torn_line(review):
+    review.rename("A", "rise")
+    with (review.folder / CORRECTIONS).open("ab") as stream:
+        stream.write(b"\xff garbled\n" * 3)
+    with pytest.raises(InputError, match="at correction 2: its last 3 lines"):
+        read_calls(review.folder)
+
+
+def test_corrections_made_at_the_same_moment_are_all_kept(review):
+    def sitting(call):
+        window = Corrections(review.folder)
+        return [window.split([call]) for _ in range(10)][-1]
+
+    with ThreadPoolExecutor(len(AUTOMATIC)) as pool:
+        names = dict(zip(AUTOMATIC, pool.map(sitting, AUTOMATIC)))
+    assert types(read_calls(review.folder)) == names and len(set(names.values())) == len(AUTOMATIC)
+    assert len(Corrections(review.folder).history) == 10 * len(AUTOMATIC)
+
+
+def test_a_window_on_calls_that_were_replaced_corrects_nothing(review):
+    (review.folder / "calls.csv").write_text("id,file,onset_s,offset_s,type\n07,a.wav,1,2,A\n")
+    with pytest.raises(InputError, match="Open the review again"):
+        review.rename("A", "rise")
+    assert not (review.folder / CORRECTIONS).exists()

@@ -1,10 +1,16 @@
+import shutil
+from pathlib import Path
+
 import crowsetta
 import pandas as pd
 import pytest
 
+import dolphinlab
 from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import read_annotations
-from dolphinlab.files.exports import ALL_SELECTIONS, OUTPUTS, export
+from dolphinlab.files.atomic import write_text
+from dolphinlab.files.corrections import Corrections
+from dolphinlab.files.exports import ALL_SELECTIONS, OUTPUTS, texts
 
 RECORDINGS = pd.DataFrame(
     {
@@ -25,6 +31,12 @@ CALLS = pd.DataFrame(
     ],
     columns=["id", "file", "onset_s", "offset_s", "low_hz", "high_hz", "type"],
 )
+
+
+def export(calls, recordings, folder):
+    """With no record of what was written, as in format 1."""
+    for name, text in texts(calls, recordings).items():
+        write_text(folder / name, text)
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +95,20 @@ def test_nothing_is_dropped_or_written_elsewhere(tmp_path):
         export(CALLS, RECORDINGS[1:], tmp_path)
     with pytest.raises(InputError, match="outside"):
         export(CALLS[:0], RECORDINGS[:1].assign(file="../../a.wav"), tmp_path / "out")
+
+
+@pytest.mark.parametrize("edited", ["audacity/a.wav.txt", ALL_SELECTIONS])
+@pytest.mark.parametrize("stage", range(5))
+def test_exports_of_format_1_follow_the_review_unless_they_were_edited(tmp_path, caplog, stage, edited):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored/format-1", tmp_path / "old")
+    review = Corrections(folder)
+    export(list(review.stages())[stage], pd.read_csv(folder / "recordings.csv"), folder)
+    (folder / edited).write_text(mine := (folder / edited).read_text().replace("0.485", "0.480"))
+    for old, new in [("rise", "up"), ("up", "upsweep")]:
+        review.rename(old, new)
+        dolphinlab.export(folder)
+        assert set(read_annotations(folder / "raven")["type"]) == {new, "arch", "fall"}
+    assert (folder / edited).read_text() == mine and edited in caplog.text and "raven/" not in caplog.text
+    (folder / edited).unlink()
+    dolphinlab.export(folder)
+    assert "upsweep" in (folder / edited).read_text()

@@ -2,9 +2,11 @@ import shutil
 
 import numpy as np
 import pytest
+import soundfile
 from small_run import discovered, recorded  # noqa: F401
 
 from dolphinlab.errors import InputError
+from dolphinlab.files import folders
 from dolphinlab.files.audio import Audio, read_audio
 from dolphinlab.files.folders import ResultFolder
 
@@ -66,6 +68,24 @@ def test_moved_audio_is_named_and_can_be_pointed_at(result, recorded, tmp_path):
         assert np.array_equal(ResultFolder(result.folder, moved).samples(file, 0, 1)[0], expected)
     finally:
         moved.rename(recorded)
+
+
+def test_other_recordings_of_the_same_names_are_refused(result, tmp_path):
+    samples, rate_hz = read_audio(result.paths["second.wav"])
+    soundfile.write(tmp_path / "second.wav", samples[::-1], rate_hz)
+    other = ResultFolder(result.folder, tmp_path)
+    assert not other.has_audio("second.wav")
+    with pytest.raises(InputError, match=r"is not the recording second\.wav that was analysed"):
+        other.samples("second.wav", 0, 1)
+
+
+def test_a_recording_is_read_whole_only_if_it_was_touched_and_then_once(result, tmp_path, monkeypatch):
+    read, digest = [], folders.digest
+    monkeypatch.setattr(folders, "digest", lambda path: read.append(path) or digest(path))
+    copy = shutil.copy(result.paths["second.wav"], tmp_path / "second.wav")
+    for opened in (result, ResultFolder(result.folder, tmp_path)) * 2:
+        assert opened.has_audio("second.wav")
+    assert copy in read and len(read) == len(set(read)) == 1
 
 
 def test_other_folders_are_refused(tmp_path):

@@ -69,6 +69,7 @@ def test_the_report_shows_and_plays_everything_and_keeps_text_as_text(discovered
     html = render_report("discover", folder).read_text()
     for text in (LABEL, ODD_NAME):
         assert escape(text) in html and text not in html
+    assert "after your review (corrections in force: 1)" in html and "Check the grouping" not in html
     assert "broken.wav" in html and "it is damaged" in html
     assert str(recorded.parent) not in html and not re.search(r'(src|href)="(?!data:|#)', html)
     for name in set(ResultFolder(folder).calls["type"]) - {""}:
@@ -77,13 +78,20 @@ def test_the_report_shows_and_plays_everything_and_keeps_text_as_text(discovered
     assert len(clips) > 6 and all(np.ptp(soundfile.read(BytesIO(b64decode(clip)))[0]) > 0.5 for clip in clips)
 
 
-def test_the_report_does_without_audio_that_is_gone_or_replaced(discovered, recorded, tmp_path):
+def test_the_report_tells_of_replaced_audio_edited_and_removed_calls(discovered, recorded, tmp_path):
     folder = shutil.copytree(discovered, tmp_path / "copy")
     run = (folder / "run.json").read_text().replace(recorded.name, tmp_path.name)
     (folder / "run.json").write_text(run)
-    (tmp_path / "second.wav").write_text("no longer audio")
+    soundfile.write(tmp_path / "second.wav", np.ones(480_000), 48_000)
+    calls = pd.read_csv(folder / "calls.csv")
+    calls[1:].to_csv(folder / "calls.csv", index=False)
+    (folder / "removed.csv").write_bytes(
+        calls[:1].drop(columns=["id", "type", "confidence"]).to_csv().encode()
+    )
     html = render_report("discover", folder).read_text()
-    assert "cannot be shown: 2" in html and "<b>t01</b>" in html and "<audio" not in html
+    assert "cannot be shown: 3" in html and "<b>t01</b>" in html and "<audio" not in html
+    assert "calls.csv was changed" in html and "after your review" not in html
+    assert "examples of noise: 1." in html and f"<b>removed: {calls['kind'][0]}</b>" in html
 
 
 @pytest.mark.parametrize("calls", [0, 1])

@@ -131,6 +131,14 @@ def test_only_a_corrected_recording_is_exported_again(folder):
     assert changed == {"all.selections.txt", f"raven/{call.file}.selections.txt", f"audacity/{call.file}.txt"}
 
 
+def test_opening_the_panel_keeps_an_edited_export_and_says_so(folder):
+    call = read_calls(folder).iloc[0]
+    (table := folder / f"raven/{call.file}.selections.txt").write_text("edited in Raven")
+    Corrections(folder).rename("t01", "mine")
+    assert table.name in Review(folder).desk.exporter.latest.result()
+    assert table.read_text() == "edited in Raven" and "mine" in (folder / "all.selections.txt").read_text()
+
+
 def test_galleries_page_from_the_least_certain_and_rejected_calls_come_back(folder):
     panel = Review(folder)
     desk, seen, name = panel.desk, [], panel.type.value

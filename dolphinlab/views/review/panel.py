@@ -133,7 +133,7 @@ class Review(VBox):
 
     def _exported(self, export: Future[str]) -> None:
         if export is self.desk.exporter.latest and not export.cancelled():
-            failed = export.result() and paragraph(f"Saved, but not exported. {export.result()}", _RED)
+            failed = export.result() and paragraph(f"Saved, but not all exported. {export.result()}", _RED)
             self.saved.value = failed or paragraph("Saved and exported.")
 
     def _detail(self) -> str:
