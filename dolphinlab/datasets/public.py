@@ -37,6 +37,11 @@ def _cut(original: Path, target: Path, offset_s: float, duration_s: float, rate_
     sf.write(target, soxr.resample(mono, source_hz, rate_hz).clip(-1, 1), rate_hz, "PCM_16")
 
 
+def _convert(original: Path, target: Path, gain: float) -> None:
+    samples, rate_hz = sf.read(original)
+    sf.write(target, (gain * samples).clip(-1, 1), rate_hz, "PCM_16")
+
+
 def _fetch(clip: pd.Series, target: Path) -> None:
     with tempfile.TemporaryDirectory() as downloads, atomic(target) as scratch:
         name = f"original{Path(clip['url']).suffix}"  # some MP3s are recognised by their suffix alone
@@ -44,6 +49,8 @@ def _fetch(clip: pd.Series, target: Path) -> None:
         if "offset_s" in clip:
             offset_s, duration_s = float(clip["offset_s"]), float(clip["duration_s"])
             _cut(Path(original), scratch, offset_s, duration_s, int(clip["sample_rate"]))
+        elif target.suffix == ".flac":
+            _convert(Path(original), scratch, gain=float(clip.get("gain", 1)))
         else:
             shutil.copyfile(original, scratch)
 

@@ -14,7 +14,17 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.results import digest
 from dolphinlab.files.tables import read_table, write_table
 
-DOWNLOADS = ["wild-whistles", "orca", "frogs", "insects", "birds"]
+DOWNLOADS = [
+    "wild-whistles",
+    "field-whistles",
+    "orca",
+    "zebra-r402",
+    "canary",
+    "ships",
+    "frogs",
+    "insects",
+    "birds",
+]
 
 
 @pytest.fixture
@@ -31,11 +41,13 @@ def served(tmp_path, monkeypatch):
     files = {
         "whole": [audio | {"file": "audio/a.wav", "call_type_major": "S01"}],
         "cut": [audio | {"file": "frog/a.flac", "offset_s": 1, "sample_rate": 8000}],
+        "converted": [audio | {"file": "a.flac"}],
+        "scaled": [audio | {"file": "a.flac", "gain": 1.2}],
         "table": [{"file": "table.csv", "url": "table.csv", "sha256": digest(folder / "table.csv")}],
     }
     for name, clips in files.items():
         write_table(pd.DataFrame(clips), tmp_path / f"registry/{name}.csv")
-    addresses = [f"http://127.0.0.1:{server.server_port}/"] * 3 + [""]
+    addresses = [f"http://127.0.0.1:{server.server_port}/"] * len(files) + [""]
     sets = {
         "name": [*files, "local"],
         "data": "real",
@@ -68,6 +80,13 @@ def test_an_excerpt_is_cut_mixed_and_resampled(served):
     samples, rate_hz = sf.read(public_set("cut") / "frog/a.flac")
     assert (rate_hz, samples.shape) == (8000, (8000,))
     np.testing.assert_allclose(samples[99:-99], 0.4 * np.sin(np.pi / 4 * np.arange(8000))[99:-99], atol=0.002)
+
+
+@pytest.mark.parametrize(("name", "gain"), [("converted", 1), ("scaled", 1.2)])
+def test_a_whole_recording_becomes_flac_at_its_gain(served, name, gain):
+    path = public_set(name) / "a.flac"
+    assert (sf.info(path).format, sf.info(path).samplerate) == ("FLAC", 16000)
+    np.testing.assert_allclose(sf.read(path)[0], gain * sf.read(served / "a b.wav")[0], atol=2**-15)
 
 
 def test_a_wrong_or_missing_file_is_not_kept_and_a_later_try_succeeds(served, tmp_path):
