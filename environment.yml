@@ -7,6 +7,7 @@ dependencies:
   - anywidget
   - charset-normalizer
   - distributed
+  - filelock
   - hmmlearn
   - ipykernel
   - ipywidgets
@@ -19,6 +20,7 @@ dependencies:
   - mdit-py-plugins
   - numba
   - numpy>=2
+  - onnxruntime
   - openpyxl
   - pandas
   - papermill

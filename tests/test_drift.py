@@ -61,6 +61,7 @@ def test_links_lead_somewhere(page):
 def test_the_conda_environment_lists_the_dependencies():
     conda = {"matplotlib": "matplotlib-base", "soundfile": "pysoundfile", "soxr": "soxr-python"}
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    needed = [line for line in needed if "darwin" not in line]  # conda has no need of wheels
     listed = set(re.findall(r"^  - ([\w-]+)", (ROOT / "environment.yml").read_text(), re.MULTILINE))
     names = {conda.get(name, name) for name in (re.split("[>=]", line)[0] for line in needed)}
     assert names - listed == {"latex2mathml"}  # pip brings it
