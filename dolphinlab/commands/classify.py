@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from dolphinlab.errors import InputError, plain_errors
+from dolphinlab.arguments import checked
+from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.audio import Paths, find_audio, open_audio
 from dolphinlab.files.clips import read_clips, some
@@ -47,7 +48,7 @@ RATES_HZ = range(2_000, 2_000_001)  # at which a model can listen
 MAX_CLIPS, MAX_CLASSES = 50_000, 1_000
 
 
-@plain_errors()
+@checked
 def train(
     clips: File, label: str, out: File, *, seed: int = 0, channel: int = 1, overwrite: bool = False
 ) -> pd.DataFrame:
@@ -58,13 +59,13 @@ def train(
         projection = random_projection(seed)
         table, used, rate_hz = _hear_table(table, projection, channel)
         classifier = fit_classifier(list(used["description"]), used["label"], _groups(used), seed)
-        facts = {"label": label, "rate_hz": rate_hz, "seed": int(seed), "clips": len(used)}
+        facts = {"label": label, "rate_hz": rate_hz, "seed": seed, "clips": len(used)}
         save_model(draft, KIND, facts, {"projection": projection, **vars(classifier)})
     log.info(f"Learned {len(classifier.labels)} classes from {len(used)} clips, and saved them as {out}.")
     return table[["file", "label", *RECORDING_COLUMNS[1:]]].reset_index(drop=True)
 
 
-@plain_errors()
+@checked
 def predict(
     model: File,
     audio: Paths,
@@ -82,7 +83,7 @@ def predict(
     out = Path(out).expanduser()
     _spare_inputs([out], [model, *files.values()])
     inputs = _fingerprint(repr(list(files)), [model, *files.values()])
-    run = {"command": "classify predict", "channel": int(channel), "inputs": inputs}
+    run = {"command": "classify predict", "channel": channel, "inputs": inputs}
     with claim_file(out, run, overwrite=overwrite) as draft:
         table = _label(files, *loaded, channel)
         write_table(table, draft)
@@ -90,7 +91,7 @@ def predict(
     return table
 
 
-@plain_errors()
+@checked
 def evaluate(
     clips: File,
     label: str,
@@ -293,7 +294,7 @@ def _fingerprint(text: str, paths: Iterable[Path]) -> str:
 def _run(command: str, table: pd.DataFrame, label: str, seed: int, channel: int) -> dict[str, Any]:
     """All that decides what is learned from a CLIPS table."""
     inputs = _fingerprint(table.drop(columns=["path", "status"]).to_csv(), table["path"].dropna())
-    return {"command": command, "label": label, "seed": int(seed), "channel": int(channel), "inputs": inputs}
+    return {"command": command, "label": label, "seed": seed, "channel": channel, "inputs": inputs}
 
 
 def _spare_inputs(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:

@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from dolphinlab.arguments import checked
 from dolphinlab.comparison.contexts import Comparison, compare_contexts
 from dolphinlab.comparison.permutation import ALPHA, HALF_WEIGHT
 from dolphinlab.comparison.study import MAX_NAMES, Study
-from dolphinlab.errors import InputError, plain_errors
+from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.metadata import Table
 from dolphinlab.files.results import CORRECTIONS, RUN, Claim, claim, damaged_run, read_run
@@ -114,7 +115,7 @@ def _test(study: Study, seed: int) -> Comparison:
     return result
 
 
-@plain_errors()
+@checked
 def compare(
     calls: Table,
     metadata: Table,
@@ -130,13 +131,13 @@ def compare(
     `metadata` has `file, context`, and optionally `group, onset_s, offset_s`. With `out`, the other tables
     and a report are written too. Warnings are logged, and kept in the result's `attrs["notes"]`.
     """
-    if not isinstance(seed, int | np.integer) or seed < 0:
+    if seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
     study = read_study(calls, metadata)
     if out is None:
         return _test(study, seed).comparisons
     folder, origin = Path(os.path.expanduser(out)), _origin(calls)
-    with _claim(folder, study, [calls, metadata], int(seed), overwrite) as claimed:
+    with _claim(folder, study, [calls, metadata], seed, overwrite) as claimed:
         result = _test(study, seed)
         for name in TABLES:
             write_table(getattr(result, name).round(8), claimed.draft / f"{name}.csv")

@@ -31,7 +31,7 @@ def _locate(typed_names: Iterable[str], folder: Path) -> dict[str, Path]:
         with suppress(InputError):  # no audio there at all: the caller names the rows
             known = find_audio(folder)
         found = {name: known[match] for name, match in match_files(paths, known).items()} | found
-    return {name: path.resolve() for name, path in found.items()}
+    return {name: Path(os.path.realpath(path)) for name, path in found.items()}
 
 
 def read_clips(path: str | os.PathLike[str], label: str) -> pd.DataFrame:

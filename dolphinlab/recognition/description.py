@@ -10,6 +10,7 @@ import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
+from dolphinlab.errors import InputError
 from dolphinlab.recognition.frontends import TOP_SHARE
 from dolphinlab.recognition.wavelets import erb_centres_hz, gammatone_power
 
@@ -156,6 +157,8 @@ class Description(NamedTuple):
 
 
 def random_projection(seed: int) -> np.ndarray:
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
     return np.random.default_rng(seed).standard_normal(PROJECTION_SHAPE, np.float32)
 
 

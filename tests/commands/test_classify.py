@@ -107,12 +107,31 @@ def test_the_sample_rate_does_not_give_a_class_away(tmp_path):
 
 
 def test_a_model_of_format_1_listens_at_its_own_rate(folder, monkeypatch):
+    model = load_model(folder / "model", classify.KIND)
     monkeypatch.setattr(models, "FORMAT_VERSION", 1)
-    save_model(folder / "old", classify.KIND, *load_model(folder / "model", classify.KIND))
+    save_model(folder / "old", classify.KIND, *model)
     monkeypatch.undo()
     soundfile.write(folder / "slow.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 8000)
     answers = classify.predict(folder / "old", [folder / "buzzing-katydid-1.wav", folder / "slow.wav"])
     assert answers["label"][0] == "buzzing katydid" and "the model at 44100 Hz" in answers["status"][1]
+
+
+@pytest.mark.parametrize("verb", [classify.train, classify.evaluate])
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"seed": "1"}, "whole number"), ({"seed": -1}, "0 or more"), ({"label": 3}, "label must be text")],
+)
+def test_wrong_settings_are_named(trained, tmp_path, verb, settings, message):
+    with pytest.raises(InputError, match=message):
+        verb(trained / "clips.csv", out=tmp_path / "out", **{"label": "species"} | settings)
+
+
+def test_a_link_to_itself_is_named_and_left_out(folder, caplog):
+    clips = edit(folder, lambda t: t[:6])
+    (loop := folder / "field-cricket-1.wav").unlink()
+    loop.symlink_to(loop)
+    assert len(classify.evaluate(clips, "species", folder / "out", report=False)) == 5
+    assert "field-cricket-1.wav (row 2): unreadable" in caplog.text
 
 
 def test_bad_files_are_named_and_the_rest_labelled(folder, caplog):

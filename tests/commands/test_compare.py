@@ -227,6 +227,33 @@ def test_bad_input_is_named(calls, metadata, message):
         dolphinlab.compare(calls, metadata)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("run.json", "{", "run.json is damaged"),
+        ("run.json", '{"format_version": 1, "scales": 3}', "run.json is damaged"),
+        ("out/run.json", "[]", "run.json is damaged"),
+        ("calls.csv", "id,file,onset_s,type\nc1,r0.wav,1,x\n", "no column 'offset_s'"),
+        ("calls.csv", "id,onset_s,offset_s,type\nc1,1,2,x\n", "names no sound file"),
+    ],
+)
+def test_damaged_files_are_named(folder, name, text, message):
+    (folder / "out").mkdir()
+    (folder / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        run(folder)
+
+
+def test_wrong_settings_are_named(folder):
+    for settings, message in [
+        ({"out": folder / "calls.csv/out"}, "Cannot make"),
+        ({"seed": 0.5}, "seed must be a whole number"),
+        ({"out": 3}, "out must be text or a path"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            dolphinlab.compare(folder, METADATA, **settings)
+
+
 def test_no_result_or_input_is_lost(folder):
     out = folder / "out"
     for _ in range(2):
