@@ -152,7 +152,9 @@ def runner(scheduler: str | None, code: str) -> Iterator[Runner]:
         _await_worker(client, f"The scheduler at {scheduler} has no workers. Start some with `dask worker`.")
         try:
             client.run(_require_code, code)
-        except (ImportError, AttributeError) as error:  # its dolphinlab lacks even this function
+        except OSError:  # the connection, which says nothing about the code
+            raise
+        except Exception as error:  # dask gives a bare Exception if a worker lacks even this function
             raise _other_code() from error
         yield lambda jobs: _on_cluster(client, code, jobs)
 

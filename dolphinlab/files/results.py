@@ -112,9 +112,10 @@ class Claim:
     def publish(self) -> None:
         """Move the draft into the folder, in place of the files of a different run."""
         write_text(self.draft / RUN, json.dumps(self.run, indent=1))
-        patterns = (
-            [] if self.repeated else [*self.run["outputs"], *_earlier_outputs(self.folder, self.earlier)]
-        )
+        patterns = []  # a run that is repeated, perhaps only in part, outdates nothing
+        if not self.repeated:
+            patterns = [*self.run["outputs"], *_earlier_outputs(self.folder, self.earlier)]
+        # A pattern without a wildcard is a name: a file of the old run must not stay under it.
         in_the_way = {*_matching(self.draft, ["**/*"]), *patterns} - _matching(self.folder, self.shared)
         with lock(self.folder, "corrections"):
             if not self.repeated:

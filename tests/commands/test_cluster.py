@@ -78,6 +78,10 @@ def test_a_cluster_gives_the_local_result_while_it_has_a_worker_with_our_code(cl
             workers.finish([job], run, "Testing")
         with pytest.raises(dolphinlab.InputError, match="other dolphinlab code"):
             dolphinlab.discover(audio, scheduler=address)
+        # A worker with an old release lacks the check itself.
+        client.run(lambda: delattr(sys.modules["dolphinlab.commands.workers"], "_require_code"))
+        with pytest.raises(dolphinlab.InputError, match="other dolphinlab code"):
+            dolphinlab.discover(audio, scheduler=address)
         last_worker.kill()
         monkeypatch.setattr(workers, "WORKERS_S", 1)
         with pytest.raises(dolphinlab.InputError, match="last dask worker is gone"):
