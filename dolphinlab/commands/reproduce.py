@@ -32,10 +32,6 @@ _OUTPUTS = ["index.html", "tables/*.csv"] + [
     for stem in ("tour", "lessons/*", "results/*", "work/*", "benchmark")
     for suffix in ("html", "ipynb")
 ]
-_PAIRING = """formats = "ipynb,py:percent"
-notebook_metadata_filter = "kernelspec,-jupytext.text_representation.jupytext_version"
-cell_metadata_filter = "tags,-all"
-"""
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -183,7 +179,7 @@ def copy_notebooks(folder: str | Path) -> pd.DataFrame:
                         scratch.write_bytes(content)
             rows.append((source.with_suffix("").as_posix(), status))
         if not (folder / "jupytext.toml").exists():
-            write_text(folder / "jupytext.toml", _PAIRING)
+            write_text(folder / "jupytext.toml", (NOTEBOOKS / "jupytext.toml").read_text(encoding="utf-8"))
     except OSError as error:
         raise InputError(f"Cannot copy the notebooks to {folder}: {error.strerror}.") from error
     return pd.DataFrame(rows, columns=["notebook", "status"])

@@ -1,9 +1,8 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
-import tomllib
-from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
@@ -36,6 +35,7 @@ def course(tmp_path, monkeypatch):
     write_pair(folder / "results/table", SAVE, title="A table", parameters=PARAMETERS)
     for name in ("benchmark", "reports/discover", "results/.ipynb_checkpoints/table-checkpoint"):
         write_pair(folder / name, "raise ValueError('too slow')")
+    shutil.copy(module.NOTEBOOKS / "jupytext.toml", folder)
     monkeypatch.setattr(module, "NOTEBOOKS", folder)
     monkeypatch.setattr(module.joblib, "cpu_count", lambda: 2)
     return folder
@@ -124,8 +124,6 @@ def test_copying_keeps_an_edited_pair(course, tmp_path):
 def test_copies_stay_paired_as_in_the_checkout(course, tmp_path):
     mine = tmp_path / "mine"
     copy_notebooks(mine)
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))
-    assert tomllib.loads((mine / "jupytext.toml").read_text()) == project["tool"]["jupytext"]
     script = mine / "results/table.py"
     script.write_text(script.read_text() + "\n# %%\nadded = 1\n")
     subprocess.run([sys.executable, "-m", "jupytext", "--sync", script], check=True, capture_output=True)
