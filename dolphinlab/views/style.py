@@ -1,9 +1,15 @@
-"""One look for every figure. Importing this module sets matplotlib's defaults."""
+"""One look for every figure. It holds only while one of ours is worked on, so the user's settings stay."""
 
+import inspect
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from io import BytesIO
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -15,25 +21,52 @@ COLOURS = (
     "#6a3d9a", "#999933", "#882255", "#44aa99", "#8c564b", "#666666",
 )  # fmt: skip
 
-matplotlib.rcParams.update(
-    {
-        "axes.edgecolor": "#8894a0",
-        "axes.prop_cycle": cycler(color=COLOURS),
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "axes.titlelocation": "left",
-        "axes.titlesize": 11,
-        "figure.dpi": 100,
-        "font.size": 10,
-        "grid.color": "#e3e8ec",
-        "image.cmap": "magma",
-        "legend.fontsize": 9,
-        "legend.frameon": False,
-        "text.parse_math": False,  # a label may hold dollar signs; pass parse_math=True for a formula
-        "xtick.labelsize": 9,
-        "ytick.labelsize": 9,
-    }
-)
+LOOK: dict[Any, Any] = {
+    "axes.edgecolor": "#8894a0",
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "figure.dpi": 100,
+    "font.size": 10,
+    "grid.color": "#e3e8ec",
+    "image.cmap": "magma",
+    "legend.fontsize": 9,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a label may hold dollar signs; pass parse_math=True for a formula
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
+}
+_settings_lock = threading.Lock()  # matplotlib has one set of settings for all threads
+_look_is_on = ContextVar("look_is_on", default=False)
+
+
+@contextmanager
+def _our_look() -> Iterator[None]:
+    if _look_is_on.get():  # methods call each other, and changing the settings is slow
+        yield
+        return
+    with _settings_lock, matplotlib.rc_context(LOOK):
+        token = _look_is_on.set(True)
+        try:
+            yield
+        finally:
+            _look_is_on.reset(token)
+
+
+def _in_our_look(cls: Any) -> Any:
+    """Run a class's public methods with our settings, which matplotlib reads as it makes each part."""
+    for name in dir(cls):
+        method = inspect.getattr_static(cls, name)
+        if inspect.isfunction(method) and not name.startswith("_"):
+            setattr(cls, name, _our_look()(method))
+    return cls
+
+
+@_in_our_look
+class _Axes(Axes):
+    """The axes of our figures."""
 
 
 class _PlainLog(LogFormatter):
@@ -43,8 +76,14 @@ class _PlainLog(LogFormatter):
         return f"{x:g}" if super().__call__(x, pos) else ""
 
 
+@_in_our_look
 class _Picture(Figure):
     """A figure that shows itself in a notebook without pyplot, which would keep it alive for ever."""
+
+    def add_subplot(self, *place: Any, **options: Any) -> Any:
+        if not options.keys() & {"projection", "polar"}:
+            options.setdefault("axes_class", _Axes)
+        return super().add_subplot(*place, **options)
 
     def draw(self, renderer: Any) -> None:
         for axis in (axis for axes in self.axes for axis in (axes.xaxis, axes.yaxis)):
@@ -62,7 +101,8 @@ def figure(
     rows: int = 1, cols: int = 1, *, width: float = 9, height: float = 3, **subplots_kw: Any
 ) -> tuple[Figure, Any]:
     """A figure of `width` by `height` inches in all, and its axes as `Figure.subplots` gives them."""
-    picture = _Picture(figsize=(width, height), layout="constrained")
+    with _our_look():
+        picture = _Picture(figsize=(width, height), layout="constrained")
     return picture, picture.subplots(rows, cols, **subplots_kw)
 
 

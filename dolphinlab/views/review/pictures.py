@@ -62,7 +62,7 @@ def draw_map(axes: Axes, layout: Map, groups: dict[str, np.ndarray]) -> None:
         axes.add_artist(Circle((x, y), radius, fc=(colour(name), 0.1)))
         axes.plot(*layout.points[members].T, "o", color=colour(name), ms=size, mew=0, alpha=0.8)
         if k in named:
-            axes.text(x, y + radius, label(name)[:18], ha="center", va="center", size=8.5, zorder=3)
+            axes.text(x, y + radius, label(name)[:18], ha="center", va="center", size=8.5, parse_math=False)
     axes.set(xlim=(0, MAP_SHAPE[0]), ylim=(0, MAP_SHAPE[1]), aspect=1)
     axes.set_axis_off()
 
