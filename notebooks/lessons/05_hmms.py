@@ -26,10 +26,11 @@ seed = 0
 # %%
 import logging
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
-from hmmlearn.hmm import GaussianHMM
+from scipy.stats import norm
 from sklearn.decomposition import PCA
 
 from dolphinlab.datasets.lessons import material
@@ -45,7 +46,6 @@ from dolphinlab.views.sounds import annotated, draw_patterns, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
 
-logging.getLogger("hmmlearn").setLevel("ERROR")  # it warns about the rough starts that we try on purpose
 rng = np.random.default_rng(seed)
 
 # %% [markdown]
@@ -97,20 +97,41 @@ annotated(level, patterns=patterns_table(pieces, scales))
 # By hand: three states with means 0, 5 and 10 and spread 1, each staying or moving with probability ½, and
 # the frames (0, 4, 2, 6, 10). Taken alone, 4 belongs to the second state and 2 to the first. But a path
 # cannot go back. Putting both in the first state costs squared misses of 16 + 4, and putting both in the
-# second only 1 + 9. So the path is first, second, second, second, third. The hmmlearn library agrees.
+# second only 1 + 9. So the path is first, second, second, second, third. In code, we add logarithms.
 
 
 # %%
-def left_right(means, variances, stay):
-    model = GaussianHMM(3, "diag", init_params="", params="mct", covars_prior=0, n_iter=1)
-    model.n_features, model.startprob_ = means.shape[1], np.array([1.0, 0, 0])
-    model.transmat_ = np.diag([*stay[:2], 1]) + np.diag(1 - stay[:2], 1)
-    model.means_, model.covars_ = means, variances
-    return model
+def logarithm(chances):
+    return np.log(chances, where=chances > 0, out=np.full(chances.shape, -np.inf))
 
 
-toy = left_right(np.c_[[0.0, 5, 10]], np.ones((3, 1)), np.full(3, 0.5))
-assert toy.predict(np.c_[[0, 4, 2, 6, 10]]).tolist() == [0, 1, 1, 1, 2]
+def log_emissions(frames, means, variances):
+    return norm.logpdf(frames[:, None], means, np.sqrt(variances)).sum(axis=2)
+
+
+def left_right(stay):
+    return np.diag([*stay[:2], 1]) + np.diag(1 - stay[:2], 1)
+
+
+def trellis(emissions, moves, combine):
+    """The table V, for paths that begin in the first state. Viterbi combines them with `np.maximum`."""
+    table = np.full(emissions.shape, -np.inf)
+    table[0, 0] = emissions[0, 0]
+    for t in range(1, len(table)):
+        table[t] = emissions[t] + combine.reduce(table[t - 1, :, None] + logarithm(moves), axis=0)
+    return table
+
+
+def viterbi(emissions, moves):
+    table = trellis(emissions, moves, np.maximum)
+    path = [table[-1].argmax()]
+    for row in table[-2::-1]:  # backwards: where did the best path come from?
+        path.append((row + logarithm(moves[:, path[-1]])).argmax())
+    return np.array(path[::-1])
+
+
+toy = log_emissions(np.c_[[0, 4, 2, 6, 10]], means=np.c_[[0, 5, 10]], variances=1)
+assert viterbi(toy, left_right(np.full(3, 0.5))).tolist() == [0, 1, 1, 1, 2]
 
 # %% [markdown]
 # ## Learning the states
@@ -126,22 +147,22 @@ assert toy.predict(np.c_[[0, 4, 2, 6, 10]]).tolist() == [0, 1, 1, 1, 2]
 # result depends on the start. Ours is to cut every window into three equal parts.
 #
 # To watch it, we take the cluster that changes most from start to end, and flatten its 60 features to two.
-# The package has its own fast Baum-Welch. From the same start, it must agree with hmmlearn's.
+# The package has a fast Baum-Welch. Our table gives the likelihood after each round, if it sums the paths.
 
 # %%
 changing = max(clusters, key=lambda one: np.linalg.norm(np.subtract(*windows[one][:, [0, -1]].mean(axis=0))))
 flat = np.ascontiguousarray(PCA(2).fit_transform(np.concatenate(windows[changing]).astype(float)))
 examples, lengths = flat.reshape(-1, length, 2), [length] * len(changing)
-start, ours = (baum_welch([examples], np.full(2, 1e-9), iterations) for iterations in (0, 8))
+learned = [baum_welch([examples], np.full(2, 1e-9), iterations) for iterations in range(9)]
 
-theirs, history = left_right(start.means[0], start.variances[0], start.stay[0]), []
-for _ in range(8):
-    history.append(theirs.score(flat, lengths) / len(flat))
-    theirs.fit(flat, lengths)
-assert np.allclose(ours.means[0], theirs.means_, atol=1e-3)
-say(f"After eight rounds, the means differ by at most {np.abs(ours.means[0] - theirs.means_).max():.0e}.")
+history = []
+for ours in learned:
+    emissions = [log_emissions(window, ours.means[0], ours.variances[0]) for window in examples]
+    moves = left_right(ours.stay[0])
+    last_rows = [trellis(one, moves, np.logaddexp)[-1] for one in emissions]
+    history.append(np.logaddexp.reduce(last_rows, axis=1).sum() / len(flat))
 
-states = theirs.predict(flat, lengths)
+states = np.concatenate([viterbi(one, moves) for one in emissions])
 picture, (rounds, cloud, paths) = figure(1, 3, height=2.9)
 rounds.plot(history, "o-")
 rounds.set(title="log likelihood per frame", xlabel="round")
@@ -227,45 +248,54 @@ explore(draw_decoded, patterns=(1, len(gains)), price=(0, 400))
 #
 # ## Exercises
 #
-# **1.** The package's Viterbi tries only the transitions that exist. Check it against hmmlearn, which takes
-# a full matrix. Use one bell curve for the noise. Our weights for leaving a state add up to more than one,
-# so halve them all, which changes no path, and send the rest to a state that fits nothing.
+# **1.** The package's Viterbi tries only the transitions that exist. Check it against ours, which takes a
+# full matrix. Use one bell curve for the noise, and make the noise the first state.
 
 # %%
 simple = replace(model, noise=fit_noise(quiet, floor, rng, components=1))
 stay, count = simple.patterns.stay.ravel(), simple.patterns.stay.size
-hub = np.r_[np.tile([np.exp(simple.enter), 0, 0], count // 3), 1, 0]  # to each start, or to the noise
-moves = np.diag(np.r_[stay, 0, 0])
-for state in range(count):
-    moves[state] += (1 - stay[state]) * (hub if state % 3 == 2 else np.eye(count + 2)[state + 1])
-moves[count] = hub
-moves /= 2
-moves[:, -1] = 1 - moves.sum(axis=1)
+hub = np.r_[1, np.tile([np.exp(simple.enter), 0, 0], count // 3)]  # to the noise, or to each start
+moves = np.diag(np.r_[0, stay])
+moves[0] = hub
+for state in range(1, count + 1):
+    onwards = hub if state % 3 == 0 else np.eye(count + 1)[state + 1]
+    moves[state] += (1 - stay[state - 1]) * onwards
 
-full = GaussianHMM(count + 2, "diag")
-full.startprob_, full.transmat_ = hub / hub.sum(), moves
-full.means_ = np.vstack([*simple.patterns.means, simple.noise.means, simple.noise.means + 1000])
-full.covars_ = np.vstack([*simple.patterns.variances, simple.noise.variances, simple.noise.variances])
-frames = np.vstack(
-    [features[view], np.repeat(simple.noise.means, 20, axis=0)]
-)  # our paths cannot end mid-pattern
-expected = full.predict(frames)[:-20]
-agreement = np.mean(np.where(expected == count, NOISE, expected) == simple.decode(frames)[:-20])
+means = np.vstack([simple.noise.means, *simple.patterns.means])
+variances = np.vstack([simple.noise.variances, *simple.patterns.variances])
+silence = np.repeat(simple.noise.means, 20, axis=0)  # the two may treat the very ends differently
+frames = np.vstack([silence, features[view], silence])
+expected = viterbi(log_emissions(frames, means, variances), moves)[20:-20]
+agreement = np.mean(np.where(expected == 0, NOISE, expected - 1) == simple.decode(frames)[20:-20])
 assert agreement > 0.99
 say(f"The two paths through {count + 1} states agree in {agreement:.1%} of {len(expected)} frames.")
 
 # %% [markdown]
-# **2.** Why not let hmmlearn start the model in its default way? Fit the same cluster from five such starts,
-# and count how often a path then returns to a state that it has left.
+# **2.** The hmmlearn library fits HMMs too. Check that it learns our means from our start. Then let it start
+# in its default way, five times, and count how often a path returns to a state that it has left.
+
 
 # %%
-returns = []
-for attempt in range(5):
-    paths = GaussianHMM(3, "diag", random_state=attempt).fit(flat, lengths).predict(flat, lengths)
-    returns.append(
-        sum(np.count_nonzero(np.diff(path)) >= len(set(path)) for path in paths.reshape(-1, length))
-    )
-pd.DataFrame([returns], index=[f"windows of {len(lengths)} that go back"]).rename_axis(columns="start")
+def with_hmmlearn():
+    from hmmlearn.hmm import GaussianHMM
+
+    logging.getLogger("hmmlearn").setLevel("ERROR")  # it warns about the rough starts that we try on purpose
+    start = learned[0]
+    theirs = GaussianHMM(3, "diag", init_params="", params="mct", covars_prior=0, n_iter=8, tol=-np.inf)
+    theirs.n_features, theirs.startprob_, theirs.transmat_ = 2, np.eye(3)[0], left_right(start.stay[0])
+    theirs.means_, theirs.covars_ = start.means[0], start.variances[0]
+    assert np.allclose(theirs.fit(flat, lengths).means_, learned[8].means[0], atol=1e-3)
+
+    returns = []
+    for attempt in range(5):
+        free = GaussianHMM(3, "diag", random_state=attempt).fit(flat, lengths)
+        paths = free.predict(flat, lengths).reshape(-1, length)
+        returns.append(sum(np.count_nonzero(np.diff(path)) >= len(set(path)) for path in paths))
+    table = pd.DataFrame([returns], index=[f"windows of {len(lengths)} that go back"])
+    return table.rename_axis(columns="start")
+
+
+with_hmmlearn() if find_spec("hmmlearn") else say("For this exercise, pip install hmmlearn.")
 
 # %% [markdown]
 # Some starts go well, but a free model may visit its states in any order, or spend a state on a few odd
