@@ -6,8 +6,10 @@ import tomllib
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from drift import drifts
 
 import dolphinlab
 from dolphinlab.discovery.scales import PRESETS
@@ -15,21 +17,42 @@ from dolphinlab.discovery.scales import PRESETS
 ROOT = Path(__file__).parents[1]
 PUBLISH = runpy.run_path(str(ROOT / "docs/publish.py"))
 STORED = ROOT / "data/results"
+SIMULATED = {path.stem: pd.read_csv(path) for path in sorted((STORED / "simulated").iterdir())}
 DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_simulated_tables_regenerate(tmp_path):
     dolphinlab.reproduce(tmp_path, only="results")
-    names = sorted(path.name for path in (STORED / "simulated").iterdir())
-    assert sorted(path.name for path in (tmp_path / "tables").iterdir()) == names
-    for name in names:
-        ours, stored = (pd.read_csv(folder / name) for folder in (tmp_path / "tables", STORED / "simulated"))
-        assert list(ours) == list(stored) and len(ours) == len(stored), name
-        # Rounding differs between processors and library versions, and can tip a learned model. So a few
-        # cells may move, while a changed method moves many.
-        numbers = stored.select_dtypes("number").columns
-        moved = (ours[numbers] - stored[numbers]).abs() > 0.03 + 0.1 * stored[numbers].abs()
-        assert moved.to_numpy().mean() <= 0.1, f"{name} has drifted; run: make reproduce tables"
+    ours = {path.stem: pd.read_csv(path) for path in (tmp_path / "tables").iterdir()}
+    assert ours.keys() == SIMULATED.keys()
+    lines = [line for name, stored in SIMULATED.items() for line in drifts(name, ours[name], stored)]
+    assert not lines, "\n".join([*lines, "If that is intended, run: make reproduce tables"])
+
+
+@pytest.mark.parametrize("name", SIMULATED)
+def test_a_column_that_is_emptied_or_rewritten_has_drifted(name):
+    stored = SIMULATED[name]
+    assert not drifts(name, stored.copy(), stored)
+    assert drifts(name, stored.iloc[1:], stored)
+    for column in stored.dropna(axis="columns", how="all"):
+        for value in (np.nan, "other text", -1000):
+            (line,) = drifts(name, stored.assign(**{column: value}), stored)
+            assert line.startswith(f"{name}.{column} was")
+
+
+@pytest.mark.parametrize("column", ["f1", "ari"])
+def test_a_headline_figure_may_move_only_a_little(column):
+    stored = SIMULATED["call_types_scores"]
+    for change, has_drifted in [(0.01, False), (0.03, True), (stored[column], True)]:
+        ours = stored.assign(**{column: stored[column] - change})
+        assert bool(drifts("call_types_scores", ours, stored)) == has_drifted
+
+
+def test_one_changed_label_has_drifted():
+    stored = SIMULATED["species_classifier"]
+    ours = stored.copy()
+    ours.loc[0, "method"] = "another method"
+    assert drifts("species_classifier", ours, stored)
 
 
 @pytest.mark.parametrize("page", PUBLISH["PAGES"], ids=lambda page: page.name)
