@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import Any
 
+from dolphinlab.caches import provide_kernel_cache
 from dolphinlab.errors import InputError
 
 __all__ = ["InputError", "annotate", "classify", "compare", "discover", "export", "reproduce"]
+
+provide_kernel_cache()
 
 
 def __getattr__(name: str) -> Any:
