@@ -3,12 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DATA ?= simulated
 OUT ?= results
+LOWEST := build/lowest
 
 # Python compiles only what gets imported, which is far quicker than pip compiling everything.
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --prefer-binary --editable
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: reproduce lab test lint benchmark tables
+# $(call require,A PYTHON,WHAT TO DO IF IT IS TOO OLD)
+require = @$(1) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("dolphinlab needs Python 3.11 or newer. $(2)")'
+
+.PHONY: reproduce lab test lint lowest benchmark tables
 
 reproduce: $(VENV)/.base
 	$(BIN)/dolphinlab reproduce --data $(DATA) --out $(OUT)/$(DATA) --overwrite
@@ -25,6 +29,14 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# A short study with the built wheel, on the oldest versions that pyproject.toml allows.
+lowest: $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--requirements pyproject.toml
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --no-deps --no-cache .
+	$(LOWEST)/bin/python .ci/short_study.py
+
 benchmark: $(VENV)/.dev
 	$(BIN)/dolphinlab reproduce --only benchmark --out $(OUT)/benchmark --overwrite
 
@@ -32,13 +44,17 @@ benchmark: $(VENV)/.dev
 tables: $(VENV)/.base
 	$(BIN)/python docs/publish.py $(OUT)
 
-$(BIN)/python:
+# pip comes last, so an environment that was only half made is made again.
+$(BIN)/pip:
+	$(call require,$(PYTHON),Name one: make PYTHON=python3.12)
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.base: pyproject.toml | $(BIN)/python
+$(VENV)/.base: pyproject.toml | $(BIN)/pip
+	$(call require,$(BIN)/python,Delete $(VENV) and run make again.)
 	$(INSTALL) .
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/python
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+	$(call require,$(BIN)/python,Delete $(VENV) and run make again.)
 	$(INSTALL) ".[dev]"
 	touch $@ $(VENV)/.base

@@ -21,8 +21,9 @@ def _only(keys: tuple[str, ...], metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_written(cell: dict[str, Any]) -> dict[str, Any]:
-    never_run = {"outputs": [], "execution_count": None} if cell["cell_type"] == "code" else {}
-    return cell | never_run | {"metadata": _only(_CELL_METADATA, cell["metadata"])}
+    if cell["cell_type"] == "code":
+        cell = cell | {"outputs": [], "execution_count": None}
+    return cell | {"metadata": _only(_CELL_METADATA, cell["metadata"])}
 
 
 def tidy(model: dict[str, Any], path: str, contents_manager: Any) -> None:
