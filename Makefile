@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # $(call require,A PYTHON,WHAT TO DO IF IT IS TOO OLD)
 require = @$(1) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("dolphinlab needs Python 3.11 or newer. $(2)")'
 
-.PHONY: reproduce lab test lint lowest benchmark tables
+.PHONY: reproduce lab test lint lowest benchmark whistle-map tables
 
 reproduce: $(VENV)/.base
 	$(BIN)/dolphinlab reproduce --data $(DATA) --out $(OUT)/$(DATA) --overwrite
@@ -22,7 +22,7 @@ lab: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadscope --nbval-lax --nbval-current-env tests notebooks \
-		--ignore notebooks/benchmark.ipynb --ignore notebooks/reports
+		--ignore notebooks/benchmark.ipynb --ignore notebooks/reports --ignore notebooks/training
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -39,6 +39,11 @@ lowest: $(VENV)/.dev
 
 benchmark: $(VENV)/.dev
 	$(BIN)/dolphinlab reproduce --only benchmark --out $(OUT)/benchmark --overwrite
+
+# Retrains both networks on the simulator, and replaces the package's weights. It takes about an hour.
+whistle-map: $(VENV)/.base
+	$(INSTALL) ".[train]"
+	$(BIN)/dolphinlab reproduce --only training --out $(OUT)/training --overwrite
 
 # Publishes what reproduce and benchmark have written: into data/results, and from there into the docs.
 tables: $(VENV)/.base

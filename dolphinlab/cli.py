@@ -33,6 +33,7 @@ Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the
 Channel = Annotated[int, Option(min=1, help="The channel to analyse, counted from 1.")]
 Report = Annotated[bool, Option(help="Write report.html.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results of a different run.")]
+Skip = Annotated[float, Option(help="Leave out the first seconds of each file, such as calibration tones.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the per-file work on this dask scheduler.")
 ]
@@ -53,6 +54,8 @@ def discover(
         list[str] | None,
         Option(metavar="LABEL", help="A label of the examples that means noise. May be repeated."),
     ] = None,
+    sensitivity: Annotated[float, Option(help="More finds fainter calls, and more false ones.")] = 1.0,
+    skip_s: Skip = 0.0,
     channel: Channel = 1,
     low_hz: Annotated[float | None, Option(help="The bottom of the band.")] = None,
     high_hz: Annotated[float | None, Option(help="The top of the band.")] = None,
@@ -63,6 +66,10 @@ def discover(
     gap_s: Annotated[float | None, Option(help="A shorter silence does not end a call.")] = None,
     pattern_s: Annotated[float | None, Option(help="The window from which patterns are learned.")] = None,
     bout_gap_s: Annotated[float | None, Option(help="A longer silence ends a sequence.")] = None,
+    voices: Annotated[
+        int | None,
+        Option(help="How many calls at once are told apart. With 1, what sounds together is one call."),
+    ] = None,
     codes: Annotated[int, Option(help="The size of the codebook.")] = 60,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -81,6 +88,7 @@ def annotate(
     clips: Annotated[
         bool | None, Option(help="Each file is one call. By default, calls are sought within it.")
     ] = None,
+    skip_s: Skip = 0.0,
     channel: Channel = 1,
     scheduler: Scheduler = None,
     seed: Seed = 0,

@@ -57,10 +57,10 @@ from dolphinlab.comparison.alignment import MATCH, MISMATCH, SKIP, align_all
 from dolphinlab.comparison.sequences import from_lists
 from dolphinlab.datasets import simulate
 from dolphinlab.datasets.study import study_folder
-from dolphinlab.discovery.decoding import NOISE, JointModel, Mixture
-from dolphinlab.discovery.dtw import all_pairs
-from dolphinlab.discovery.features import influence_maps, patch_features
-from dolphinlab.discovery.hmm import LeftRight, baum_welch
+from dolphinlab.discovery.patterns.decoding import NOISE, JointModel, Mixture
+from dolphinlab.discovery.patterns.dtw import all_pairs
+from dolphinlab.discovery.patterns.features import influence_maps, patch_features
+from dolphinlab.discovery.patterns.hmm import LeftRight, baum_welch
 from dolphinlab.files.tables import write_table
 from dolphinlab.recognition import wavelets
 from dolphinlab.views.style import figure

@@ -27,6 +27,9 @@ TOLERANCES = {
     **dict.fromkeys(["f1", "ari", "ari_low", "ari_high", "whole_f1", "line_f1"], HEADLINE),
     **dict.fromkeys(["type_f1", "confidence_auc", "homogeneity", "count_ratio"], SCORE),
     "call_types_ablation.ari": SCORE,
+    # One whistle of a few dozen, and one false call in two minutes.
+    **dict.fromkeys(["whistles_scores.whole_f1", "whistles_scores.count_ratio"], Tolerance(0.05)),
+    "false_calls_a_minute": Tolerance(0.5),
     "types": Tolerance(1),
     "patterns": Tolerance(relative=0.15),
     # Contexts

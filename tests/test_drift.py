@@ -12,7 +12,7 @@ import pytest
 from drift import drifts
 
 import dolphinlab
-from dolphinlab.discovery.scales import PRESETS
+from dolphinlab.discovery.sound.scales import PRESETS
 
 ROOT = Path(__file__).parents[1]
 PUBLISH = runpy.run_path(str(ROOT / "docs/publish.py"))

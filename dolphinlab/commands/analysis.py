@@ -16,17 +16,17 @@ import pandas as pd
 from dolphinlab.commands.recordings import Recordings, Source, check_all
 from dolphinlab.commands.workers import code_version, runner
 from dolphinlab.comparison.rules import find_rules
-from dolphinlab.discovery.description import STEPS
-from dolphinlab.discovery.measurements import CALL
+from dolphinlab.discovery.calls.measurements import CALL
+from dolphinlab.discovery.calls.survey import Survey
+from dolphinlab.discovery.calltypes.cues import STEPS
 from dolphinlab.discovery.repertoire import Repertoire, Transcript, call_ids
-from dolphinlab.discovery.scales import Scales
-from dolphinlab.discovery.survey import Survey
-from dolphinlab.discovery.tables import calls_table, contour_points, patterns_table
+from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.tables import calls_table, contour_points, dense_table, patterns_table
 from dolphinlab.errors import InputError
 from dolphinlab.files import exports
 from dolphinlab.files.atomic import atomic, write_text
 from dolphinlab.files.corrections import Corrections
-from dolphinlab.files.folders import REMOVED, note_stamps
+from dolphinlab.files.folders import DENSE, REMOVED, note_stamps
 from dolphinlab.files.ownership import HIDDEN, digest
 from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, save
 from dolphinlab.files.results import CORRECTIONS, Claim, claim
@@ -36,7 +36,9 @@ log = logging.getLogger("dolphinlab")
 Folder = str | os.PathLike[str]
 WORK = f"{HIDDEN}/work"  # what an unfinished run has done so far
 _TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv")
-OUTPUTS = (*_TABLES, REMOVED, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
+OUTPUTS = (*_TABLES, REMOVED, DENSE, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
+_SENSITIVITIES = (0.1, 10)
+_LIKE_NOISE, _MACHINE = "like the examples of noise", "a machine's pitch or rhythm"
 
 
 def _described(shape: tuple[int, ...]) -> np.dtype:
@@ -58,8 +60,8 @@ def _collect(
             kept = transcript.accepted
             calls = survey.calls[kept]
             ids = call_ids(name, calls, scales)
-            for call, call_id in zip(calls, ids.tolist()):
-                times_s, points_hz = contour_points(call, survey.contour_hz, scales)
+            for call, start, call_id in zip(np.flatnonzero(kept).tolist(), calls["start"], ids.tolist()):
+                times_s, points_hz = contour_points(start, survey.line_hz(call), scales)
                 contours.writelines(
                     f"{call_id},{t},{hz:.0f}\n" for t, hz in zip(times_s.tolist(), points_hz.tolist())
                 )
@@ -100,7 +102,9 @@ def _noting_removed(
     """Pass the transcripts on, and add to `removed` the detections that the forest took for noise."""
     for name, survey, transcript in transcripts:
         if not transcript.accepted.all():
-            removed.append(calls_table(survey.calls[~transcript.accepted], scales, files=name))
+            removed.append(
+                calls_table(survey.calls[~transcript.accepted], scales, files=name).assign(reason=_LIKE_NOISE)
+            )
         yield name, survey, transcript
 
 
@@ -111,18 +115,20 @@ def _fill(
     if repertoire:
         save(out / REPERTOIRE, repertoire)
         transcripts = recordings.transcripts(repertoire, digest(out / REPERTOIRE)[:32])
-    parts = [calls_table(np.empty(0, CALL), recordings.scales)]
+    parts = [calls_table(np.empty(0, CALL), recordings.scales).assign(reason="")]
     transcripts = _noting_removed(transcripts, recordings.scales, parts)
     calls, patterns = _collect(transcripts, recordings.scales, out)
     table = recordings.table(channel)
     calls, patterns = _within_audio(calls, table, clips), _within_audio(patterns, table, False)
     rules = find_rules(patterns, gap_s=recordings.scales.bout_gap_s, rng=np.random.default_rng(seed))
+    for name, made in recordings.machines.items():
+        if len(made):
+            parts.append(calls_table(made, recordings.scales, files=name).assign(reason=_MACHINE))
     removed = _within_audio(pd.concat(parts[1:] or parts), table, False)
     write_table(removed.drop(columns=["id", "type", "confidence"]), out / REMOVED)
-    if len(removed):
-        log.warning(
-            f"Removed for resembling the examples of noise: {len(removed)} detections. See {REMOVED}."
-        )
+    for reason, count in removed["reason"].value_counts().items():
+        log.warning(f"Detections that are left out ({reason}): {count}. See {REMOVED}.")
+    write_table(dense_table(recordings.dense, recordings.scales), out / DENSE)
     for name, text in exports.texts(calls, table).items():
         write_text(out / name, text)
     for name, frame in {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls}.items():
@@ -154,6 +160,8 @@ def analyse(
     *,
     scales: Scales,
     clips: bool,
+    sensitivity: float,
+    skip_s: float,
     channel: int,
     seed: int,
     scheduler: str | None,
@@ -166,16 +174,23 @@ def analyse(
     """
     if seed < 0:
         raise InputError("The seed must be 0 or more.")
-    code = code_version()
+    if not _SENSITIVITIES[0] <= sensitivity <= _SENSITIVITIES[1]:
+        raise InputError("The sensitivity must lie between {:g} and {:g}.".format(*_SENSITIVITIES))
+    if not 0 <= skip_s < np.inf or (clips and skip_s):
+        raise InputError(
+            "skip_s must be 0 seconds or more, and 0 for clips, each of which is one whole call."
+        )
+    sensitivity, skip_s, code = float(sensitivity), float(skip_s), code_version()
     with runner(scheduler, code) as run, TemporaryDirectory() as scratch:
         folder = Path(scratch if out is None else out).expanduser()
-        checked = check_all(files, channel, scales, clips)
+        checked = check_all(files, channel, scales, clips, sensitivity, skip_s)
         sounds = {name: source.audio for name, source in checked.items() if isinstance(source, Source)}
         audio = {
             name: {"path": str(path), "sha256": sounds[name].sha256 if name in sounds else None}
             for name, path in files.items()
         }
         settings = {"scales": asdict(scales), "clips": clips, "channel": channel, "seed": seed}
+        settings |= {"sensitivity": sensitivity, "skip_s": skip_s}
         decisive = {**facts, **settings, "code": code, "audio": audio}
         with claim(folder, decisive, OUTPUTS, shared=exports.OUTPUTS, overwrite=overwrite) as claimed:
             calls = _finished(claimed)

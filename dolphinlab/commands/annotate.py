@@ -25,6 +25,7 @@ def annotate(
     out: Folder | None = None,
     *,
     clips: bool | None = None,
+    skip_s: float = 0.0,
     channel: int = 1,
     seed: int = 0,
     scheduler: str | None = None,
@@ -34,6 +35,7 @@ def annotate(
     """Find the calls in these files and folders, type them by `folder`'s repertoire, and return them.
 
     Calls are sought within each file, unless `clips` says that each is one call.
+    `skip_s` leaves out the first seconds of each file.
     """
     folder = Path(folder).expanduser()
     if out is not None and os.path.realpath(Path(out).expanduser()) == os.path.realpath(folder):
@@ -53,6 +55,8 @@ def annotate(
         lambda _: replace(repertoire, clips=bool(clips)),
         scales=repertoire.scales,
         clips=bool(clips),
+        sensitivity=repertoire.sensitivity,
+        skip_s=skip_s,
         channel=channel,
         seed=seed,
         scheduler=scheduler,

@@ -11,10 +11,10 @@ from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder, analyse
 from dolphinlab.commands.recordings import Recordings, check
 from dolphinlab.commands.workers import fingerprint
+from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
 from dolphinlab.discovery.learning import Examples, Sample, learn
 from dolphinlab.discovery.repertoire import Repertoire
-from dolphinlab.discovery.scales import choose_scales
-from dolphinlab.discovery.survey import MAX_CLIP_FRAMES
+from dolphinlab.discovery.sound.scales import choose_scales
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Paths, find_audio, open_audio
 from dolphinlab.files.examples import are_noise, read_examples
@@ -41,12 +41,12 @@ def _survey_examples(table: pd.DataFrame, recordings: Recordings, channel: int) 
     table = table[table["path"].isin(list(surveyed))]
     if table.empty:
         raise InputError("None of the examples can be analysed.")
-    lengths = table["path"].map(
-        {name: len(recording.survey.contour_hz) for name, recording in surveyed.items()}
-    )
+    lengths = table["path"].map({name: recording.survey.frames for name, recording in surveyed.items()})
     starts = np.minimum(table["onset_s"] // scales.hop_s, lengths - 1)
     stops = np.clip(np.ceil(table["offset_s"] / scales.hop_s), starts + 1, lengths)
-    sample = Sample(table["path"].to_numpy(object), np.column_stack([starts, stops]).astype(int))
+    sample = Sample(
+        table["path"].to_numpy(object), np.column_stack([starts, stops]).astype(int), np.full(len(table), -1)
+    )
     noise = table["noise"].to_numpy(bool)
     named = ", ".join(sorted(set(table["type"][noise]))) or "none is labelled as such"
     log.info(f"Learning from {(~noise).sum()} examples of calls and {noise.sum()} of noise ({named}).")
@@ -78,6 +78,8 @@ def discover(
     clips: bool = False,
     examples: Folder | None = None,
     noise: str | Iterable[str] | None = None,
+    sensitivity: float = 1.0,
+    skip_s: float = 0.0,
     channel: int = 1,
     codes: int = 60,
     seed: int = 0,
@@ -88,8 +90,9 @@ def discover(
 ) -> pd.DataFrame:
     """Learn a repertoire from these files and folders, write the results to `out`, and return the calls.
 
-    Any scale of the preset (see `discovery.scales.Scales`) can be given too, such as `low_hz=4000`.
+    Any scale of the preset (see `discovery.sound.scales.Scales`) can be given too, such as `low_hz=4000`.
     `noise` names the labels of `examples` that mean noise, besides "noise" and "background".
+    A `sensitivity` above 1 finds fainter calls, and `skip_s` leaves out the first seconds of each file.
     """
     chosen, files = choose_scales(preset, **scales), find_audio(audio)
     if not 2 <= codes <= MAX_CODES:
@@ -111,7 +114,14 @@ def discover(
         taught = None if table is None else _survey_examples(table, recordings, channel)
         rng = np.random.default_rng(seed)
         repertoire = learn(
-            recordings, chosen, rng, clips=clips, examples=taught, codes=codes, progress=progress
+            recordings,
+            chosen,
+            rng,
+            clips=clips,
+            examples=taught,
+            codes=codes,
+            sensitivity=sensitivity,
+            progress=progress,
         )
         _explain(repertoire)
         return repertoire
@@ -128,6 +138,8 @@ def discover(
         repertoire_of,
         scales=chosen,
         clips=clips,
+        sensitivity=sensitivity,
+        skip_s=skip_s,
         channel=channel,
         seed=seed,
         scheduler=scheduler,

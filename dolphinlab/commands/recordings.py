@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from dolphinlab.commands.workers import Job, Runner, fingerprint, finish
-from dolphinlab.discovery.excerpts import Recording
+from dolphinlab.discovery.calls.excerpts import Recording
+from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES, Progress, Survey, quietly, survey, survey_clip
 from dolphinlab.discovery.repertoire import Repertoire, Transcript, transcribe
-from dolphinlab.discovery.scales import Scales
-from dolphinlab.discovery.spectrogram import Sound, bins_heard
-from dolphinlab.discovery.survey import MAX_CLIP_FRAMES, Progress, Survey, quietly, survey, survey_clip
+from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound.spectrogram import Sound, bins_heard
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Audio, open_audio
 from dolphinlab.files.ownership import digest
@@ -33,6 +34,8 @@ class Source:
 
     audio: Audio
     clip: bool
+    sensitivity: float = 1.0
+    skip_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -44,16 +47,20 @@ class Surveyed:
     remark: str
 
 
-def check(path: Path, channel: int, scales: Scales, clip: bool) -> Source | str:
+def check(
+    path: Path, channel: int, scales: Scales, clip: bool, sensitivity: float = 1.0, skip_s: float = 0.0
+) -> Source | str:
     """A source, or why the file cannot be one."""
     try:
         audio = open_audio(path, channel)
         bins_heard(scales, audio.rate_hz)
         if clip and audio.duration_s > (longest_s := MAX_CLIP_FRAMES * scales.hop_s):
             raise InputError(f"it lasts over {longest_s:g} s, too long for a clip of one call")
+        if skip_s >= audio.duration_s and skip_s:
+            raise InputError(f"it ends within the first {skip_s:g} s, which are left out")
         sha256 = digest(path)
         audio.verify()  # a recorder may still be writing it
-        return Source(replace(audio, sha256=sha256), clip)
+        return Source(replace(audio, sha256=sha256), clip, sensitivity, skip_s)
     except InputError as error:
         return re.sub(f"^({re.escape(str(path))}|{re.escape(path.name)}) ", "it ", str(error))
     except OSError as error:
@@ -61,9 +68,11 @@ def check(path: Path, channel: int, scales: Scales, clip: bool) -> Source | str:
 
 
 def check_all(
-    files: Mapping[str, Path], channel: int, scales: Scales, clips: bool
+    files: Mapping[str, Path], channel: int, scales: Scales, clips: bool, sensitivity: float, skip_s: float
 ) -> dict[str, Source | str]:
-    checked = in_threads(lambda path: check(path, channel, scales, clips), list(files.values()))
+    checked = in_threads(
+        lambda path: check(path, channel, scales, clips, sensitivity, skip_s), list(files.values())
+    )
     found = dict(zip(files, progress(checked, "Checking files", len(files))))
     if all(isinstance(source, str) for source in found.values()):
         reasons = [f"{name}: {reason}" for name, reason in list(found.items())[:_NAMED]]
@@ -83,7 +92,12 @@ def survey_file(source: Source, scales: Scales, progress: Progress = quietly) ->
         )
     while True:
         sound = _sound(audio)
-        result = survey_clip(sound, scales) if source.clip else survey(sound, scales, progress=progress)
+        if source.clip:
+            result = survey_clip(sound, scales)
+        else:
+            result = survey(
+                sound, scales, sensitivity=source.sensitivity, skip_s=source.skip_s, progress=progress
+            )
         # Damage shows only on decoding. Going again over the sound part keeps blocks out of the result.
         if audio.frames == sound.frames:
             return Surveyed(result, audio.frames, audio.remark)
@@ -96,11 +110,20 @@ class Recordings(Mapping[str, Recording]):
         self.checked, self.scales, self._work, self._run = checked, scales, work, run
         self.sources = {name: source for name, source in checked.items() if isinstance(source, Source)}
         self._keys = {
-            name: fingerprint(source.audio.sha256, source.audio.channel, source.clip, asdict(scales))
+            name: fingerprint(
+                source.audio.sha256,
+                source.audio.channel,
+                source.clip,
+                source.sensitivity,
+                source.skip_s,
+                asdict(scales),
+            )
             for name, source in self.sources.items()
         }
         self._held: dict[str, Surveyed] = {}
         self._decoded: dict[str, Audio] = {}
+        self.machines: dict[str, np.ndarray] = {}  # like `dense`, for each recording that has been read
+        self.dense: dict[str, np.ndarray] = {}
         source = self.sources.__getitem__
         jobs = [Job(self._path(name), survey_file, source, name, scales, self._long(name)) for name in self]
         finish(jobs, run, "Finding calls")
@@ -117,9 +140,10 @@ class Recordings(Mapping[str, Recording]):
 
     def __getitem__(self, name: str) -> Recording:
         done = self._held.get(name) or load(self._path(name), Surveyed)
-        if len(done.survey.contour_hz) <= _HELD_FRAMES and len(self._held) < _HELD:
+        if done.survey.frames <= _HELD_FRAMES and len(self._held) < _HELD:
             self._held[name] = done
         self._decoded[name] = replace(self.sources[name].audio, frames=done.frames, remark=done.remark)
+        self.machines[name], self.dense[name] = done.survey.machines, done.survey.dense
         audio = replace(self._decoded[name], intact=not done.remark)
         return Recording(_sound(audio), done.survey)
 
@@ -140,16 +164,18 @@ class Recordings(Mapping[str, Recording]):
 
     def _row(self, name: str, channel: int) -> tuple:
         if name not in self.sources:
-            return name, 0.0, None, channel, f"skipped: {self.checked[name]}"
+            return name, 0.0, None, channel, f"skipped: {self.checked[name]}", 0.0
         audio = self._decoded[name]
         status = audio.status if audio.frames else "skipped: it is damaged from the start"
         if audio.rate_hz / 2 < 0.9 * self.scales.high_hz and audio.frames:
             status += f"; its sample rate holds the band only up to {audio.rate_hz / 2:g} Hz"
-        return name, round(audio.duration_s, 6), audio.rate_hz, channel, status
+        if dense_s := np.diff(self.dense[name]).sum() * self.scales.hop_s:
+            status += f"; {dense_s:.1f} s hold too many whistles at once to tell them all apart"
+        return name, round(audio.duration_s, 6), audio.rate_hz, channel, status, self.sources[name].skip_s
 
     def table(self, channel: int) -> pd.DataFrame:
         """recordings.csv, once each recording has been read. Files with a problem are named in the log."""
-        columns = ["file", "duration_s", "sample_rate_hz", "channel", "status"]
+        columns = ["file", "duration_s", "sample_rate_hz", "channel", "status", "skipped_s"]
         table = pd.DataFrame([self._row(name, channel) for name in self.checked], columns=columns)
         remarks = table[table["status"] != "ok"].sort_values("status", ascending=False, kind="stable")
         for row in remarks.head(_NAMED).itertuples():

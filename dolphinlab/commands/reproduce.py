@@ -29,9 +29,10 @@ log = logging.getLogger("dolphinlab")
 _FIRST = ("results/call_types", "results/species", "results/", "tour", "work/", "")
 _OUTPUTS = ["index.html", "tables/*.csv"] + [
     f"{stem}.{suffix}"
-    for stem in ("tour", "lessons/*", "results/*", "work/*", "benchmark")
+    for stem in ("tour", "lessons/*", "results/*", "work/*", "benchmark", "training/*")
     for suffix in ("html", "ipynb")
 ]
+_ON_REQUEST = ("benchmark", "training")  # these take long, and need the machine to themselves
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -48,7 +49,7 @@ def _course() -> list[str]:
 
 def _choose(names: list[str], only: str | Iterable[str] | None) -> list[str]:
     if not only:
-        return [name for name in names if name != "benchmark"]
+        return [name for name in names if contents.section(name) not in _ON_REQUEST]
     chosen: set[str] = set()
     for typed in [only] if isinstance(only, str) else only:
         wanted = typed.replace("\\", "/").removesuffix(".py").removesuffix(".ipynb").strip("/")
@@ -81,7 +82,11 @@ def _run_all(
     """Run the notebooks side by side into `out`. Returns the seconds that each took, and its error or ""."""
     (out / "tables").mkdir()
     cores = joblib.cpu_count()
-    workers = 1 if "benchmark" in notebooks else max(min(cores, len(notebooks)), 1)
+    workers = (
+        1
+        if any(contents.section(name) in _ON_REQUEST for name in notebooks)
+        else max(min(cores, len(notebooks)), 1)
+    )
 
     def run(name: str) -> tuple[str, tuple[float, str]]:
         start = time.perf_counter()
@@ -113,7 +118,8 @@ def reproduce(
     """Run the notebooks into `out`: an .ipynb and a page for each, `tables/`, and `index.html`.
 
     `parameters` go to each notebook that has them. `only` names notebooks ("04_dtw", "benchmark") or
-    folders ("lessons"); the benchmark runs only if named. Returns `notebook, title, seconds, page`.
+    folders ("lessons"); the benchmark and the training run only if named.
+    Returns `notebook, title, seconds, page`.
     """
     import jupytext  # slow, and slower still if it comes before `running`
 

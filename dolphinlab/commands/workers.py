@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import dolphinlab
-from dolphinlab.discovery.survey import quietly
+from dolphinlab.discovery.calls.survey import quietly
 from dolphinlab.errors import InputError
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import save

@@ -10,12 +10,12 @@ import pandas as pd
 from dolphinlab.datasets import sounds
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.study import study_folder
-from dolphinlab.discovery.excerpts import Recording
-from dolphinlab.discovery.features import floored, learn_codebook, sample_patches
-from dolphinlab.discovery.measurements import CLICKS, TONAL
-from dolphinlab.discovery.scales import PRESETS, Scales
-from dolphinlab.discovery.spectrogram import Sound, background, power_ratio, spectrogram
-from dolphinlab.discovery.survey import survey, survey_clip
+from dolphinlab.discovery.calls.excerpts import Recording
+from dolphinlab.discovery.calls.measurements import CLICKS, TONAL
+from dolphinlab.discovery.calls.survey import survey, survey_clip
+from dolphinlab.discovery.patterns.features import floored, learn_codebook, sample_patches
+from dolphinlab.discovery.sound.scales import PRESETS, Scales
+from dolphinlab.discovery.sound.spectrogram import Sound, background, power_ratio, spectrogram
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import read_audio
 
@@ -51,7 +51,7 @@ class Material:
     def ratio(self, name: str) -> np.ndarray:
         """A whole recording's power over its background."""
         recording = self.recordings[name]
-        return next(recording.excerpts(np.array([[0, len(recording.survey.contour_hz)]]), self.scales))
+        return next(recording.excerpts(np.array([[0, recording.survey.frames]]), self.scales))
 
     def codebook(self, rng: np.random.Generator, size: int = 60) -> np.ndarray:
         """Lesson 2 in one step, from the loudest points of every call."""

@@ -1,29 +1,44 @@
 """Learning a repertoire from a bounded sample of the surveyed recordings."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from dolphinlab.discovery.catalogue import learn_catalogue
-from dolphinlab.discovery.description import combine, cues, outline, principal_axes
-from dolphinlab.discovery.excerpts import Recording, batches
-from dolphinlab.discovery.features import HALF, floored, learn_codebook, patch_features, sample_patches
-from dolphinlab.discovery.forest import train_forest
-from dolphinlab.discovery.kmeans import kmeans
-from dolphinlab.discovery.measurements import CLICKS
-from dolphinlab.discovery.patterns import at_most, learn_patterns
+from dolphinlab.discovery.calls.excerpts import Recording, batches
+from dolphinlab.discovery.calls.measurements import CLICKS, PULSED
+from dolphinlab.discovery.calls.survey import Progress, quietly
+from dolphinlab.discovery.calltypes.catalogue import Catalogue, learn_catalogue
+from dolphinlab.discovery.calltypes.cues import (
+    LINE_WEIGHTS,
+    STEPS,
+    WEIGHTS,
+    combine,
+    cues,
+    outline,
+    principal_axes,
+)
+from dolphinlab.discovery.patterns.features import (
+    HALF,
+    floored,
+    learn_codebook,
+    patch_features,
+    sample_patches,
+)
+from dolphinlab.discovery.patterns.forest import train_forest
+from dolphinlab.discovery.patterns.kmeans import kmeans
+from dolphinlab.discovery.patterns.windows import at_most, learn_patterns
 from dolphinlab.discovery.repertoire import Repertoire, call_ids
-from dolphinlab.discovery.scales import Scales
-from dolphinlab.discovery.survey import Progress, quietly
+from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.threads import in_threads
 
 MAX_CALLS = 2000  # from which types are learned
 MAX_FRAMES = 40_000  # from which the codebook, the forest and the patterns are learned
 _LONGEST_PIECE = 1000  # frames of one call
 _PATCHES, _FOREST_FRAMES = 8000, 6000
+_FEWEST_BOXES, _BOXES = 20, 200  # calls from which the description of a box is learned
 T = TypeVar("T")
 
 
@@ -33,12 +48,17 @@ class Sample:
 
     names: np.ndarray
     spans: np.ndarray
+    calls: np.ndarray  # which of its recording's calls each is; -1 for any other stretch
 
     def __getitem__(self, rows: np.ndarray) -> "Sample":
-        return Sample(self.names[rows], self.spans[rows])
+        return Sample(self.names[rows], self.spans[rows], self.calls[rows])
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def shortened(self, frames: int) -> "Sample":
+        """With no stretch longer than this. A click train can last an hour."""
+        return replace(self, spans=np.minimum(self.spans, self.spans[:, :1] + frames))
 
 
 @dataclass(frozen=True)
@@ -78,24 +98,27 @@ def visit(
     recordings: Mapping[str, Recording],
     sample: Sample,
     scales: Scales,
-    function: Callable[[Recording, np.ndarray, np.ndarray], T],
+    function: Callable[[Recording, np.ndarray, int, np.ndarray], T],
     margin: int = 0,
 ) -> Iterator[T]:
-    """`function(recording, span, ratio)` for each stretch of a sample that is in order of name and start."""
+    """`function(recording, span, call, ratio)` for each stretch of a sample in order of name and start."""
 
-    def jobs() -> Iterator[tuple[Recording, np.ndarray]]:
+    def jobs() -> Iterator[tuple[Recording, Sample]]:
         for rows in np.split(
             np.arange(len(sample)), np.flatnonzero(sample.names[1:] != sample.names[:-1]) + 1
         ):
             if len(rows):
                 recording = recordings[sample.names[rows[0]]]
-                yield from ((recording, batch) for batch in batches(sample.spans[rows], scales))
+                for batch in batches(sample.spans[rows], scales):
+                    yield recording, sample[rows[: len(batch)]]
+                    rows = rows[len(batch) :]
 
-    def work(job: tuple[Recording, np.ndarray]) -> list[T]:
-        recording, spans = job
-        wide = (spans + np.array([-margin, margin])).clip(0, len(recording.survey.contour_hz))
+    def work(job: tuple[Recording, Sample]) -> list[T]:
+        recording, part = job
+        wide = (part.spans + np.array([-margin, margin])).clip(0, recording.survey.frames)
         return [
-            function(recording, span, ratio) for span, ratio in zip(spans, recording.excerpts(wide, scales))
+            function(recording, *each)
+            for each in zip(part.spans, part.calls, recording.excerpts(wide, scales))
         ]
 
     return (result for results in in_threads(work, jobs()) for result in results)
@@ -106,15 +129,19 @@ def read_pieces(
 ) -> list[Piece]:
     """The first MAX_FRAMES frames' worth of the sample's stretches, taken in this order."""
     margin = scales.frames(scales.pattern_s)
-    sample = Sample(sample.names, np.minimum(sample.spans, sample.spans[:, :1] + _LONGEST_PIECE))
+    sample = sample.shortened(_LONGEST_PIECE)
     fits = np.cumsum(np.ptp(sample.spans[order], axis=1) + 2 * margin) <= MAX_FRAMES
 
-    def piece(recording: Recording, span: np.ndarray, ratio: np.ndarray) -> Piece:
+    def piece(recording: Recording, span: np.ndarray, call: int, ratio: np.ndarray) -> Piece:
         first = max(0, span[0] - margin)
         core, busy, calls = slice(*span - first), np.zeros(len(ratio), bool), recording.spans() - first
         for start, stop in (span - first, *calls[(calls[:, 0] < len(ratio)) & (calls[:, 1] > 0)].clip(0)):
             busy[start:stop] = True
-        trace = recording.survey.contour_hz[first : first + len(ratio)] * scales.window_s - scales.bins.start
+        trace, frames = np.full(len(ratio), np.nan), first + np.arange(len(ratio))
+        for whistle in recording.whistles(*span) if call < 0 else [call]:
+            line, at = recording.survey.line_hz(whistle), frames - recording.survey.calls["start"][whistle]
+            sounding = (at >= 0) & (at < len(line))
+            trace[sounding] = scales.places(line[at[sounding]])
         return Piece(floored(ratio), trace, core, ~maximum_filter1d(busy, HALF + 1))
 
     return list(visit(recordings, sample[np.sort(order[fits])], scales, piece, margin))
@@ -145,7 +172,8 @@ def gather_calls(recordings: Mapping[str, Recording], rng: np.random.Generator) 
     names = np.repeat(np.array(list(found), object), [len(calls) for calls in found.values()])
     rows = at_most(np.arange(len(names)), 200_000, rng)
     calls = np.concatenate(list(found.values()))[rows]
-    return Sample(names[rows], np.column_stack([calls["start"], calls["stop"]])), calls
+    numbers = np.concatenate([np.arange(len(own)) for own in found.values()])[rows]
+    return Sample(names[rows], np.column_stack([calls["start"], calls["stop"]]), numbers), calls
 
 
 def learn(
@@ -156,6 +184,7 @@ def learn(
     clips: bool = False,
     examples: Examples | None = None,
     codes: int = 60,
+    sensitivity: float = 1.0,
     progress: Progress = quietly,
 ) -> Repertoire:
     """Sections 3.1 and 3.2 of the paper, then the call types. There must be at least one call."""
@@ -186,29 +215,52 @@ def learn(
     next(steps)
     patterns = learn_patterns(features, noise, forest, scales.frames(scales.pattern_s), rng)
 
-    next(steps)  # the types; neither click trains nor overlapping whistles found one
-    founders = order[(calls["kind"][order] != CLICKS) & ~calls["overlap"][order]][:MAX_CALLS]
-    chosen = np.sort(founders if len(founders) else order[:1])
-    drawn = sample[at_most(chosen, 200, rng)]
-    images = list(visit(recordings, drawn, scales, lambda _, span, ratio: outline(ratio).image))
-    call_codebook = _codebook(images, [None] * len(images), codes, rng)
-    whole = np.array(
-        list(
-            visit(
-                recordings,
-                sample[chosen],
-                scales,
-                lambda _, span, ratio: combine(cues(outline(ratio), call_codebook, scales)),
-            )
+    next(steps)  # the types; neither click trains nor calls in a stretch too dense to resolve found one
+    founders = order[(calls["kind"][order] != CLICKS) & ~calls["crowded"][order]][:MAX_CALLS]
+    line_weights = LINE_WEIGHTS if scales.voices > 1 else {}
+    boxed = founders[calls["kind"][founders] == PULSED] if line_weights else founders
+    # Even a study of whistles alone must be ready for the burst pulses of a later season.
+    drawn = at_most(
+        boxed if len(boxed) >= _FEWEST_BOXES else np.union1d(boxed, order[:_FEWEST_BOXES]), _BOXES, rng
+    )
+    outlines = list(
+        visit(
+            recordings,
+            sample[np.sort(drawn)].shortened(scales.frames(scales.max_call_s)),
+            scales,
+            lambda recording, _, call, ratio: outline(recording.alone(call, ratio, scales)),
         )
     )
-    centre, axes = principal_axes(whole)
+    call_codebook = _codebook([one.image for one in outlines], [None] * len(outlines), codes, rng)
+    centre, axes = principal_axes(
+        np.array(list(in_threads(lambda one: combine(cues(one, call_codebook, scales)), outlines)))
+    )
+    repertoire = Repertoire(
+        scales,
+        clips,
+        codebook,
+        forest,
+        bool(noises),
+        patterns,
+        call_codebook,
+        centre,
+        axes,
+        WEIGHTS,
+        line_weights,
+        Catalogue(*np.empty((4, 0))),
+        sensitivity,
+    )
 
     next(steps)
-    ids = np.concatenate([call_ids(sample.names[i], calls[i : i + 1], scales) for i in chosen])
-    descriptions = ((whole - centre) @ axes).astype(np.float16)
-    catalogue = learn_catalogue(descriptions[: len(founders)], ids)
-    next(steps, None)
-    return Repertoire(
-        scales, clips, codebook, forest, bool(noises), patterns, call_codebook, centre, axes, catalogue
+    chosen = np.sort(founders)
+    ids = np.array([call_ids(sample.names[i], calls[i : i + 1], scales)[0] for i in chosen], str)
+    described = visit(
+        recordings,
+        sample[chosen],
+        scales,
+        lambda recording, _, call, ratio: repertoire.describe(recording, call, ratio),
     )
+    descriptions = np.array(list(described), np.float16).reshape(-1, STEPS, repertoire.dimensions)
+    catalogue = learn_catalogue(descriptions, ids)
+    next(steps, None)
+    return replace(repertoire, catalogue=catalogue)

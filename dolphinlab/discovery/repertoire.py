@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dolphinlab.discovery.catalogue import Catalogue
-from dolphinlab.discovery.decoding import JointModel, segments
-from dolphinlab.discovery.description import STEPS, combine, cues, outline
-from dolphinlab.discovery.detection import join
-from dolphinlab.discovery.excerpts import Recording, batches
-from dolphinlab.discovery.features import floored, patch_features
-from dolphinlab.discovery.forest import Forest
-from dolphinlab.discovery.measurements import CLICKS
-from dolphinlab.discovery.scales import Scales
-from dolphinlab.discovery.survey import Progress, quietly
+from dolphinlab.discovery.calls.excerpts import Recording, batches
+from dolphinlab.discovery.calls.measurements import CLICKS
+from dolphinlab.discovery.calls.survey import Progress, quietly
+from dolphinlab.discovery.calltypes.catalogue import Catalogue
+from dolphinlab.discovery.calltypes.cues import STEPS, combine, cues, line_cues, outline
+from dolphinlab.discovery.patterns.decoding import JointModel, segments
+from dolphinlab.discovery.patterns.features import floored, patch_features
+from dolphinlab.discovery.patterns.forest import Forest
+from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound.spans import join
 from dolphinlab.threads import in_threads
 
 CLICK_TYPE = "clicks"
@@ -33,13 +33,26 @@ class Repertoire:
     call_codebook: np.ndarray
     centre: np.ndarray
     axes: np.ndarray
+    weights: dict  # of the cues of a call's box, by name
+    line_weights: dict  # of the cues of a whistle's line; with none, whistles too are described by their box
     catalogue: Catalogue
+    sensitivity: float = 1.0
     click_type: str = CLICK_TYPE
 
-    def describe(self, ratio: np.ndarray) -> np.ndarray:
-        """One call as [step, dimension], from its power over background."""
-        whole = combine(cues(outline(ratio), self.call_codebook, self.scales))
-        return ((whole - self.centre) @ self.axes).astype(np.float16)
+    @property
+    def dimensions(self) -> int:
+        return self.axes.shape[1] + len(self.line_weights)
+
+    def describe(self, recording: Recording, call: int, ratio: np.ndarray) -> np.ndarray:
+        """One call as [step, dimension]. `ratio` is its power over background."""
+        description, of_box = np.zeros((STEPS, self.dimensions), np.float16), self.axes.shape[1]
+        line = self.scales.places(recording.survey.line_hz(call))
+        if len(line) and self.line_weights:
+            description[:, of_box:] = combine(line_cues(line), self.line_weights)
+        else:
+            box = cues(outline(recording.alone(call, ratio, self.scales)), self.call_codebook, self.scales)
+            description[:, :of_box] = (combine(box, self.weights) - self.centre) @ self.axes
+        return description
 
 
 @dataclass(frozen=True)
@@ -54,8 +67,8 @@ class Transcript:
 
 
 def call_ids(name: str, calls: np.ndarray, scales: Scales) -> np.ndarray:
-    """Names that depend only on a call's file, start and kind, and that no spreadsheet takes for numbers."""
-    keys = (f"{name}|{call['start'] * scales.hop_s:.6f}|{call['kind'] == CLICKS}" for call in calls)
+    """Names that depend only on a call's file, start and rank, and that no spreadsheet takes for numbers."""
+    keys = (f"{name}|{call['start'] * scales.hop_s:.6f}|{call['rank']}" for call in calls)
     return np.array(["c" + hashlib.blake2b(key.encode(), digest_size=7).hexdigest() for key in keys], "U15")
 
 
@@ -63,7 +76,7 @@ def regions(recording: Recording, scales: Scales) -> np.ndarray:
     """The calls with a margin of noise, merged where they touch. Only there can a pattern lie."""
     spans = recording.spans(scales.frames(scales.pattern_s) // 2)
     spans[:, 1] = np.maximum.accumulate(spans[:, 1])
-    merged = join(spans, spans[1:, 0] <= spans[:-1, 1])
+    merged = join(spans, gap=0)
     pieces = [
         (a, min(a + _LONGEST_REGION, stop))
         for start, stop in merged
@@ -94,7 +107,7 @@ def transcribe(recording: Recording, repertoire: Repertoire, *, progress: Progre
     """Decode a recording into patterns, and give each of its calls a type."""
     scales, calls, spans = repertoire.scales, recording.survey.calls, recording.spans()
     accepted, clicks = np.ones(len(calls), bool), calls["kind"] == CLICKS
-    descriptions = np.zeros((len(calls), STEPS, repertoire.axes.shape[1]), np.float16)
+    descriptions = np.zeros((len(calls), STEPS, repertoire.dimensions), np.float16)
     types = np.where(clicks, repertoire.click_type, "").astype(object)
     counts = np.nan_to_num(calls["click_rate_hz"]) * np.ptp(spans, axis=1) * scales.hop_s
     confidence = 1 - np.exp(-counts / 10)  # the longer a pace is kept, the less can it be chance
@@ -111,12 +124,14 @@ def transcribe(recording: Recording, repertoire: Repertoire, *, progress: Progre
             for i, verdict in zip(touching, verdicts):
                 if spans[i, 0] >= start:
                     accepted[i] = verdict
-                    descriptions[i] = 0 if clicks[i] else repertoire.describe(ratio[slice(*spans[i] - start)])
+                    descriptions[i] = (
+                        0 if clicks[i] else repertoire.describe(recording, i, ratio[slice(*spans[i] - start)])
+                    )
         voiced = first + np.flatnonzero(~clicks[first:last])
         types[voiced], confidence[voiced] = repertoire.catalogue.assign(descriptions[voiced])
         return np.concatenate(patterns)
 
     parts = list(batches(regions(recording, scales), scales))
     patterns = [np.empty((0, 3), int), *progress(in_threads(work, parts), "Decoding", len(parts))]
-    confidence[calls["overlap"]] /= 2  # at best, the type is that of one of the whistles
+    confidence[calls["crowded"]] /= 2  # its line may well pass from one voice to another
     return Transcript(accepted, types.astype(str), confidence, descriptions, np.concatenate(patterns))

@@ -65,18 +65,3 @@ def homogeneity(truth: pd.DataFrame, patterns: pd.DataFrame, step_s: float = 0.0
         labels += list(true[true != ""])
         found += list(_names_at(patterns[patterns["file"] == file], "type", times_s)[true != ""])
     return homogeneity_score(labels, found)
-
-
-def coverage(marks: pd.DataFrame, calls: pd.DataFrame, step_s: float = 0.002) -> np.ndarray:
-    """The share of each marked stretch that lies within a call."""
-    return np.array(
-        [
-            np.mean(
-                _names_at(
-                    calls[calls["file"] == mark.file], "kind", np.arange(mark.onset_s, mark.offset_s, step_s)
-                )
-                != ""
-            )
-            for mark in marks.itertuples()
-        ]
-    )

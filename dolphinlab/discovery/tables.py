@@ -1,12 +1,12 @@
 """Surveys and transcripts as the tables that users read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from dolphinlab.discovery.measurements import CALL, KINDS, TONAL
-from dolphinlab.discovery.scales import Scales
+from dolphinlab.discovery.calls.measurements import CALL, KINDS
+from dolphinlab.discovery.sound.scales import Scales
 
 
 def pattern_name(number: int) -> str:
@@ -44,6 +44,7 @@ def calls_table(
             "duration_s": _times(calls["stop"] - calls["start"], scales),
             **measures,
             "overlap": calls["overlap"],
+            "score": calls["score"].astype(float).round(3),
         }
     )
 
@@ -60,9 +61,14 @@ def patterns_table(rows: np.ndarray, scales: Scales, files: Sequence[str] | str 
     )
 
 
-def contour_points(call: np.ndarray, contour_hz: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
-    """The times and frequencies of a whistle's trace, one point per window. Fades leave gaps."""
-    start, stop = int(call["start"]), int(call["stop"])
-    frames = np.arange(start, stop if call["kind"] == TONAL else start, scales.frames(scales.window_s))
-    frames = frames[~np.isnan(contour_hz[frames])]
-    return _times(frames + 0.5, scales), contour_hz[frames]
+def dense_table(stretches: Mapping[str, np.ndarray], scales: Scales) -> pd.DataFrame:
+    """dense.csv, from each recording's rows of (start, stop)."""
+    rows = [(file, *_times(span, scales)) for file in sorted(stretches) for span in stretches[file]]
+    return pd.DataFrame(rows, columns=["file", "onset_s", "offset_s"])
+
+
+def contour_points(start: int, line_hz: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+    """The times and frequencies of a whistle's line: a point per window, and its last."""
+    frames = np.arange(len(line_hz))
+    frames = frames[(frames % scales.frames(scales.window_s) == 0) | (frames == len(line_hz) - 1)]
+    return _times(start + frames + 0.5, scales), line_hz[frames]

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.arguments import checked
-from dolphinlab.discovery.scales import Scales
-from dolphinlab.discovery.spectrogram import (
+from dolphinlab.discovery.sound.scales import stored_scales
+from dolphinlab.discovery.sound.spectrogram import (
     Sound,
     Spectrogram,
     above_background,
@@ -28,7 +28,7 @@ from dolphinlab.files.ownership import HIDDEN, digest
 from dolphinlab.files.results import damaged_run, read_run
 from dolphinlab.files.tables import as_typed, match_files, numbers, read_table
 
-REMOVED = "removed.csv"
+REMOVED, DENSE = "removed.csv", "dense.csv"
 _STAMPS = f"{HIDDEN}/stamps.json"
 _CONTEXT_FRAMES = 150  # to each side of an excerpt, from which its background is judged
 _SHOWN_COLUMNS = ("kind", "confidence", "low_hz", "high_hz", "duration_s", "click_rate_hz", "overlap")
@@ -63,7 +63,7 @@ class ResultFolder:
         ):
             raise InputError(f"{self.folder} holds no finished run of discover or annotate.")
         try:
-            self.scales = Scales(**self.run["scales"])
+            self.scales = stored_scales(self.run["scales"])
             self.paths = {name.strip(): Path(facts["path"]) for name, facts in self.run["audio"].items()}
             self._sha256 = {name.strip(): facts["sha256"] for name, facts in self.run["audio"].items()}
         except (KeyError, TypeError, AttributeError, ValueError) as error:
@@ -109,8 +109,8 @@ class ResultFolder:
 
     @cached_property
     def removed(self) -> pd.DataFrame:
-        """The detections that the forest took for noise. A folder of format 1 does not list them."""
-        texts, measures = ["file", "kind"], ["onset_s", "offset_s", "low_hz", "high_hz"]
+        """The detections that are no calls, with the reason. A folder of format 1 does not list them."""
+        texts, measures = ["file", "kind", "reason"], ["onset_s", "offset_s", "low_hz", "high_hz"]
         listed = (self.folder / REMOVED).exists()
         return self._table(REMOVED, texts, measures) if listed else pd.DataFrame(columns=texts + measures)
 

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from dolphinlab.discovery.catalogue import Catalogue
-from dolphinlab.discovery.dtw import References
+from dolphinlab.discovery.calltypes.catalogue import Catalogue
+from dolphinlab.discovery.patterns.dtw import References
 from dolphinlab.discovery.repertoire import Repertoire
+from dolphinlab.discovery.sound.scales import stored_scales
 from dolphinlab.errors import InputError
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.models import load_model, save_model
@@ -52,9 +53,24 @@ def save(path: Path, record: Any) -> None:
     )
 
 
+def _from_format_1(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A repertoire of format 1 describes every call by its box, with weights that it does not state."""
+    scales = stored_scales({name.removeprefix("scales."): facts[name] for name in facts if "scales." in name})
+    weights = {"shape": 1.0, "texture": 0.8, "pitch": 0.28, "place": 0.4, "lines": 0.27, "length": 0.25}
+    return {
+        **facts,
+        "scales.voices": scales.voices,
+        "weights": weights,
+        "line_weights": {},
+        "sensitivity": 1.0,
+    }
+
+
 def load(path: Path, kind: type[T]) -> T:
     facts, arrays = load_model(path, kind.__name__.lower())
     try:
+        if kind is Repertoire and "weights" not in facts:
+            facts = _from_format_1(facts)
         return _build(kind, facts | arrays)
     except (TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: a part is missing.") from error

@@ -50,7 +50,8 @@ def _given_calls(frame: pd.DataFrame) -> pd.DataFrame:
 def _listed_recordings(path: Path) -> pd.DataFrame:
     table = read_table(path, ["file"])
     measures = {
-        n: numbers(table, n, path) if n in table else np.nan for n in ("duration_s", "sample_rate_hz")
+        n: numbers(table, n, path) if n in table else np.nan
+        for n in ("duration_s", "sample_rate_hz", "skipped_s")
     }
     left_out = was_analysed(table).map({True: "", False: "Not analysed"})
     recordings = table[["file"]].assign(**measures, left_out=left_out).drop_duplicates()
@@ -113,6 +114,9 @@ def _stretches(metadata: Table, recordings: pd.DataFrame) -> pd.DataFrame:
             log.warning(f"These are spelt alike, but count as different {column}s: {listed(labels[alike])}.")
     table = merge_ranges(table.assign(file=known)[~lost & (table["context"] != "")])
     table = table.join(recordings, on="file")
+    if "skipped_s" in table:  # the start of a file was not searched, and is no effort
+        table["onset_s"] = np.fmax(table["onset_s"], table.pop("skipped_s"))
+        table = table[table["onset_s"] < table["offset_s"]]
     for reason, files in table[table["left_out"] != ""].groupby("left_out")["file"]:
         log.warning(f"{reason}, and so left out: {listed(files.unique(), 50)}.")
     named, table = table["file"], table[table["left_out"] == ""]

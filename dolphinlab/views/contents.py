@@ -17,6 +17,7 @@ SECTIONS = {
     "results": "Results",
     "work": "With your own recordings",
     "benchmark": "Speed",
+    "training": "Training the whistle map",
 }
 _PREVIEW_ROWS = 40
 

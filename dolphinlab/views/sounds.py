@@ -11,8 +11,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from dolphinlab.discovery.features import influence_maps
-from dolphinlab.discovery.spectrogram import Spectrogram
+from dolphinlab.discovery.patterns.features import influence_maps
+from dolphinlab.discovery.sound.spectrogram import Spectrogram
 from dolphinlab.views.style import COLOURS, figure
 
 INK = LinearSegmentedColormap.from_list("ink", ["#ffffff", "#9db4c4", "#2c4a63", "#050d18"])
@@ -72,7 +72,7 @@ def draw_calls(axes: Axes, calls: pd.DataFrame, contours: pd.DataFrame | None = 
         axes.text(call.onset_s, high, name, color="w", size=8, va="bottom", bbox=tag, clip_on=True)
         if contours is not None:
             points = contours[contours["id"] == call.id]
-            axes.plot(points["time_s"], points["frequency_hz"] / 1000, ".", color=colour, ms=1.8)
+            axes.plot(points["time_s"], points["frequency_hz"] / 1000, color=colour, lw=1.1)
 
 
 def draw_patterns(axes: Axes, patterns: pd.DataFrame) -> None:

@@ -33,8 +33,8 @@ import soxr
 
 from dolphinlab.datasets import sounds
 from dolphinlab.datasets.lessons import material
-from dolphinlab.discovery.scales import PRESETS, choose_scales
-from dolphinlab.discovery.spectrogram import above_background, background, decibels, spectrogram
+from dolphinlab.discovery.sound.scales import PRESETS, choose_scales
+from dolphinlab.discovery.sound.spectrogram import above_background, background, decibels, spectrogram
 from dolphinlab.files.audio import read_audio
 from dolphinlab.views.sounds import annotated, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
@@ -183,8 +183,7 @@ draw_spectrogram(
     axes[1], above_background(spectrogram(lowered, lowered_hz, scales)), title="librosa.load(path)"
 )
 axes[0].set_xlabel("")
-contour_hz = study.recordings[study.busiest].survey.contour_hz
-lost = np.sum(contour_hz > lowered_hz / 2) / np.isfinite(contour_hz).sum()
+lost = np.mean(study.recordings[study.busiest].survey.lines_hz > lowered_hz / 2)
 say(f"{lost:.0%} of the whistling in this recording lies above {lowered_hz / 2:,.0f} Hz, and is gone.")
 picture
 

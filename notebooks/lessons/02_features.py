@@ -30,8 +30,7 @@ from scipy.spatial.distance import cdist
 
 from dolphinlab.datasets.lessons import material, probe
 from dolphinlab.datasets.sounds import WHISTLES
-from dolphinlab.discovery import tracer
-from dolphinlab.discovery.features import (
+from dolphinlab.discovery.patterns.features import (
     cut_patches,
     floored,
     influence_maps,
@@ -40,8 +39,6 @@ from dolphinlab.discovery.features import (
     patch_features,
     sample_patches,
 )
-from dolphinlab.discovery.measurements import TONAL
-from dolphinlab.discovery.spectrogram import decibels
 from dolphinlab.views.sounds import INK, draw_codebook, draw_influence
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
@@ -88,37 +85,24 @@ picture
 # alphabet learned from those would describe noise. For a whistle, we want patches along its line.
 #
 # The loudest bin in each frame is a poor guide to that line, because it jumps to every snap and harmonic.
-# The *tracer* looks for the best whole path instead. A path earns the contrast of the cells that it
-# visits, and pays for each bin that it moves and for each start or stop:
-#
-# $$\text{score} = \sum_t (r_{t, f_t} - \theta) - a \sum_t |f_t - f_{t-1}| - b \cdot \text{switches}$$
-#
-# Here $f_t$ is the path's bin and $r$ the contrast, which only counts above the level $\theta$.
-# These terms are the log odds of a probabilistic model of a tone, and the Viterbi algorithm of
-# [lesson 5](05_hmms.ipynb) finds the best path exactly. Burst pulses have no single line, so there we take
-# *interest points*: cells that are louder than all their neighbours.
+# [Lesson 3](03_detection.ipynb) traces each whistle's own line, and here we borrow its result. Burst pulses
+# have no single line, so there we take *interest points*: cells that are louder than all their neighbours.
 
 # %%
 calls = [
-    (call, ratio)
+    (ratio, scales.places(recording.survey.line_hz(call)))  # the line is empty unless the call is a whistle
     for recording in study.recordings.values()
-    for call, ratio in zip(recording.survey.calls, recording.excerpts(recording.spans(), scales))
+    for call, ratio in enumerate(recording.excerpts(recording.spans(), scales))
 ]
-whistles = [ratio for call, ratio in calls if call["kind"] == TONAL and not call["overlap"]]
-ratio = max(whistles, key=len)
+whistles = [(ratio, line) for ratio, line in calls if len(line)]
+ratio, line = max(whistles, key=lambda whistle: len(whistle[1]))
 image = floored(ratio)
 
-
-def traced(ratio):
-    path = tracer.trace(tracer.ridges(tracer.contrast(decibels(ratio))))
-    return np.where(path >= 0, path, np.nan)
-
-
 picture, axes = figure(1, 3, height=2.8, sharey=True)
-for one, title in zip(axes, ("the loudest bin", "the tracer", "interest points")):
+for one, title in zip(axes, ("the loudest bin", "the traced line", "interest points")):
     draw(one, image, title)
 axes[0].plot(ratio.argmax(axis=1), color=COLOURS[3], lw=0.8)
-axes[1].plot(traced(ratio), color=COLOURS[3])
+axes[1].plot(line, color=COLOURS[3])
 axes[2].plot(*interest_points(image).T, ".", color=COLOURS[3], ms=3)
 say(f"The longest of {len(whistles)} whistles from {study.source}.")
 picture
@@ -137,7 +121,7 @@ picture
 # %%
 each = 3000 // len(calls)
 patches = np.concatenate(
-    [sample_patches(floored(r), traced(r) if call["kind"] == TONAL else None, each, rng) for call, r in calls]
+    [sample_patches(floored(r), own if len(own) else None, each, rng) for r, own in calls]
 )
 codebook = learn_codebook(patches, rng)
 draw_codebook(codebook, f"{len(codebook)} codes from {len(patches):,} patches of {study.source}")

@@ -34,13 +34,13 @@ from scipy.stats import norm
 from sklearn.decomposition import PCA
 
 from dolphinlab.datasets.lessons import material
-from dolphinlab.discovery.decoding import NOISE, fit_noise, greedy_mixture, segments
-from dolphinlab.discovery.detection import runs
-from dolphinlab.discovery.dtw import all_pairs
-from dolphinlab.discovery.features import floored, patch_features
-from dolphinlab.discovery.hmm import baum_welch
-from dolphinlab.discovery.patterns import at_most, cluster_windows, sliding_windows, variance_floor
-from dolphinlab.discovery.spectrogram import Spectrogram, decibels
+from dolphinlab.discovery.patterns.decoding import NOISE, fit_noise, greedy_mixture, segments
+from dolphinlab.discovery.patterns.dtw import all_pairs
+from dolphinlab.discovery.patterns.features import floored, patch_features
+from dolphinlab.discovery.patterns.hmm import baum_welch
+from dolphinlab.discovery.patterns.windows import at_most, cluster_windows, sliding_windows, variance_floor
+from dolphinlab.discovery.sound.spans import runs
+from dolphinlab.discovery.sound.spectrogram import Spectrogram, decibels
 from dolphinlab.discovery.tables import patterns_table
 from dolphinlab.views.sounds import annotated, draw_patterns, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure

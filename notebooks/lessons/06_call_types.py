@@ -31,13 +31,13 @@ from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics import adjusted_rand_score
 
 from dolphinlab.datasets.lessons import material
-from dolphinlab.discovery.catalogue import learn_catalogue
-from dolphinlab.discovery.description import WEIGHTS, combine, cues, outline, principal_axes
-from dolphinlab.discovery.dtw import all_pairs
-from dolphinlab.discovery.features import learn_codebook, sample_patches
-from dolphinlab.discovery.grouping import NO_GROUP, group, neighbour_links
-from dolphinlab.discovery.measurements import CLICKS
-from dolphinlab.discovery.spectrogram import decibels
+from dolphinlab.discovery.calls.measurements import CLICKS
+from dolphinlab.discovery.calltypes.catalogue import learn_catalogue
+from dolphinlab.discovery.calltypes.cues import WEIGHTS, combine, cues, outline, principal_axes
+from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group, neighbour_links
+from dolphinlab.discovery.patterns.dtw import all_pairs
+from dolphinlab.discovery.patterns.features import learn_codebook, sample_patches
+from dolphinlab.discovery.sound.spectrogram import decibels
 from dolphinlab.views.gallery import draw_gallery, thumbnail
 from dolphinlab.views.sounds import INK, colour_of
 from dolphinlab.views.style import COLOURS, figure
@@ -122,6 +122,10 @@ alone = {name: neighbour_accuracy(all_pairs([one[name].copy() for one in parts])
 pd.DataFrame(alone | {"all": neighbour_accuracy(distances)}, index=["nearest neighbour is right"]).round(2)
 
 # %% [markdown]
+# These cues describe all that sounds in a call's box. In a chorus that includes other animals, so where
+# calls can overlap, `discover` describes a whistle by its traced line alone: its *course* around its own mean
+# frequency, its *slope*, its *height* in the band and its *duration*. The rest of this lesson is the same.
+#
 # ## The obvious approach: average linkage again
 #
 # Good neighbours do not yet make good groups. Some types are stereotyped, and others vary by degrees, so
@@ -305,8 +309,7 @@ say(
 # ## Departures from the paper
 #
 # The paper stops at patterns, and `patterns.csv` remains its method. Everything in this lesson is an
-# addition, built from the paper's features and its DTW. In `discover`, click trains share one type, and
-# an overlapping whistle may join a type but cannot start one.
+# addition, built from the paper's features and its DTW. In `discover`, click trains share one type.
 #
 # The types are a proposal. They say which calls look alike, and not which the animals treat as the same.
 # [The next lesson](07_rules.ipynb) turns to the order in which sounds come.

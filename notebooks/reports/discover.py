@@ -87,7 +87,7 @@ if len(calls):
     kinds = calls["kind"].value_counts().rename({"clicks": "click trains"})
     say(
         f"The calls by kind: {', '.join(f'{kind} {count:,}' for kind, count in kinds.items())}. "
-        f"Fitting no type: {len(untyped):,}. Flagged as overlapping whistles: "
+        f"Fitting no type: {len(untyped):,}. Whistles that overlap another: "
         f"{(calls['overlap'].astype(str).str.lower() == 'true').sum():,}."
     )
 elif automatic.empty and result.removed.empty:
@@ -96,7 +96,7 @@ elif automatic.empty and result.removed.empty:
         "If there should be some, check the preset and the channel."
     )
 if len(result.removed):
-    say(f"Removed for resembling the examples of noise: {len(result.removed):,}. See below the call types.")
+    say(f"Left out as machines or noise: {len(result.removed):,}. See below the call types.")
 if gone := [file for file in analysed["file"] if not result.has_audio(file)]:
     say(f"Recordings that have moved or changed, and cannot be shown: {len(gone):,}, such as {gone[0]}.")
 if len(remarks := recordings[recordings["status"] != "ok"]):
@@ -131,19 +131,19 @@ if len(typed):
 else:
     say("There are no types. A type needs calls that are alike, so more recordings may help.")
 if len(untyped):
-    say("These calls fit no type. They may be rare, faint, overlapping, or no calls at all.")
+    say("These calls fit no type. They may be rare, faint, broken, or no calls at all.")
     show("".join(gallery(result, rows) for _, rows in untyped.groupby("kind")))
 if len(removed := result.removed):
     say(
-        "These detections resemble the examples of noise, so they are in removed.csv and count nowhere. "
-        "If some are calls, add examples of such calls."
+        "These detections are in removed.csv, and count nowhere. If some that resemble the examples of noise "
+        "are calls, add examples of such calls."
     )
-    show(gallery(result, removed.assign(type="removed: " + removed["kind"])))
+    show(gallery(result, removed.assign(type=removed["reason"])))
 
 # %% [markdown]
 # ## In the recordings
 # Busy stretches of different recordings. Boxes are calls, dashed if untyped and marked + where whistles
-# overlap. Dots follow a whistle's traced contour. The ribbon below gives the patterns by number.
+# overlap. A line follows each whistle's traced contour. The ribbon below gives the patterns by number.
 
 # %%
 span_s = 1200 * scales.hop_s
@@ -198,6 +198,7 @@ settings = {
     "band": f"{scales.low_hz:g} to {scales.high_hz:g} Hz, channel {run['channel']}",
     "spectrogram": f"window {scales.window_s:g} s, hop {scales.hop_s:g} s",
     "calls": "one per file" if run["clips"] else f"{scales.min_call_s:g} to {scales.max_call_s:g} s long",
+    "detection": f"sensitivity {run.get('sensitivity', 1):g}, from {run.get('skip_s', 0):g} s into each file",
     "silence": f"{scales.gap_s:g} s ends a call, {scales.bout_gap_s:g} s ends a sequence",
     "patterns": f"from windows of {scales.pattern_s:g} s",
     "codebook": f"{run['codes']} codes, from {'your examples' if run['examples'] else 'the calls found'}"

@@ -26,6 +26,8 @@ tables = "tables"
 
 # %%
 import logging
+from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,10 +42,10 @@ import dolphinlab
 from dolphinlab.bundled import DATA
 from dolphinlab.datasets.lessons import Material, material
 from dolphinlab.datasets.public import SetUnavailable, public_set
-from dolphinlab.discovery import grouping, scoring
-from dolphinlab.discovery.description import WEIGHTS, combine, cues, outline, principal_axes
-from dolphinlab.discovery.dtw import all_pairs
-from dolphinlab.discovery.measurements import CLICKS
+from dolphinlab.discovery import scoring
+from dolphinlab.discovery.calls.measurements import CLICKS
+from dolphinlab.discovery.calltypes import grouping
+from dolphinlab.discovery.patterns.dtw import all_pairs
 from dolphinlab.discovery.tables import calls_table
 from dolphinlab.files.audio import find_audio
 from dolphinlab.files.repertoires import read_repertoire
@@ -157,21 +159,28 @@ save("scores", scores.reset_index())
 # shorten every distance, so distances are scaled back to their former median. A missing term of the cost
 # moves the best limit, so the limit is moved by that term's usual size. The last row is the textbook way,
 # with the advantage of knowing the number of types. Scores are the ARI over the matched calls other than
-# click trains, averaged over the runs above.
+# click trains, for the first seed. Dolphins' whistles have the cues of a line, and the rest those of a box.
 
 
 # %%
-def distances(parts, weights):
-    whole = combine(parts, weights)
-    centre, axes = principal_axes(whole[:400])
-    return all_pairs((whole - centre) @ axes)
+def without(repertoire, cue):
+    """The repertoire with one cue given no weight."""
+    weights, line_weights = (
+        {name: weight * (name != cue) for name, weight in own.items()}
+        for own in (repertoire.weights, repertoire.line_weights)
+    )
+    return replace(repertoire, weights=weights, line_weights=line_weights)
 
 
-def groupings(parts, true_types):
-    full = distances(parts, WEIGHTS)
+def distances(repertoire, calls):
+    return all_pairs(np.array([repertoire.describe(*call) for call in calls], np.float32))
+
+
+def groupings(repertoire, calls, true_types):
+    full = distances(repertoire, calls)
     yield "the whole method", grouping.group(full)
-    for cue in WEIGHTS:
-        less = distances(parts, {name: weight for name, weight in WEIGHTS.items() if name != cue})
+    for cue in [name for name in repertoire.line_weights if name != "whistle"] or repertoire.weights:
+        less = distances(without(repertoire, cue), calls)
         yield f"without the {cue} cue", grouping.group(less * (np.median(full) / np.median(less)))
     yield (
         "without neighbour links",
@@ -184,22 +193,18 @@ def groupings(parts, true_types):
 
 rows = []
 for name, one in sets.items():
-    outlines, found = [], []
+    calls, found = [], []
     for file, recording in one.recordings.items():
-        voiced = recording.survey.calls["kind"] != CLICKS
-        outlines += map(outline, recording.excerpts(recording.spans()[voiced], one.scales))
+        voiced = np.flatnonzero(recording.survey.calls["kind"] != CLICKS)
+        calls += zip(repeat(recording), voiced, recording.excerpts(recording.spans()[voiced], one.scales))
         found.append(calls_table(recording.survey.calls[voiced], one.scales, files=file))
-    places = np.arange(len(outlines)) if one.clips else scoring.match(one.truth, pd.concat(found))
+    places = np.arange(len(calls)) if one.clips else scoring.match(one.truth, pd.concat(found))
     truth = one.truth.set_index("file").loc[list(one.paths)] if one.clips else one.truth
     labels, places = truth["label"].to_numpy(str)[places >= 0], places[places >= 0]
-    for out in [out for (own, _), out in runs.items() if own == name]:
-        codebook = read_repertoire(out).call_codebook
-        each = [cues(call, codebook, one.scales) for call in outlines]
-        parts = {cue: np.array([call[cue] for call in each]) for cue in WEIGHTS}
-        for variant, groups in groupings(parts, len(set(labels))):
-            types = np.where(groups == grouping.NO_GROUP, "", groups.astype(str))[places]
-            rows.append({"data": name, "method": variant, "ari": scoring.agreement(labels, types)["ari"]})
-ablation = save("ablation", pd.DataFrame(rows).groupby(["data", "method"], sort=False).mean().reset_index())
+    for variant, groups in groupings(read_repertoire(runs[name, seed]), calls, len(set(labels))):
+        types = np.where(groups == grouping.NO_GROUP, "", groups.astype(str))[places]
+        rows.append({"data": name, "method": variant, "ari": scoring.agreement(labels, types)["ari"]})
+ablation = save("ablation", pd.DataFrame(rows))
 wide = ablation.pivot_table("ari", "method", "data", sort=False)
 
 picture, axes = figure(height=3.8)
@@ -211,29 +216,3 @@ axes.invert_yaxis()
 axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 display(picture)
 wide
-
-# %% [markdown]
-# ## Real seas
-#
-# `sea-noise` is model-labelled as free of calls, so each call found there is counted as false. In
-# `wild-whistles` only some whistles are marked; a marked whistle counts as found if half of it lies within
-# calls. Both need `data = "public"`.
-
-# %%
-rows = []
-if noise := public("sea-noise"):
-    minutes = pd.read_csv(noise / "clips.csv")["duration_s"].sum() / 60
-    calls = dolphinlab.discover(noise, seed=seed)
-    rows.append(("sea-noise (real)", "false calls a minute", len(calls) / minutes))
-    if scenes := public("whistle-scenes"):
-        calls = dolphinlab.discover([noise, scenes], seed=seed)
-        false = calls[calls["file"].isin(list(find_audio(noise)))]
-        rows.append(("sea-noise (real)", "the same, mixed with whistle-scenes", len(false) / minutes))
-        rows.append(("sea-noise (real)", "of those, calls that got a type", (false["type"] != "").sum()))
-if (wild := public("wild-whistles")) and (wild / "boxes.csv").exists():
-    marks = pd.read_csv(wild / "boxes.csv").query(
-        "label == 'Odontocete whistle' and offset_s - onset_s > 0.4"
-    )
-    covered = scoring.coverage(marks, dolphinlab.discover(wild, seed=seed).query("kind != 'clicks'")) >= 0.5
-    rows.append(("wild-whistles (real)", f"share found of {len(marks)} marks over 0.4 s", covered.mean()))
-display(save("seas", pd.DataFrame(rows, columns=["data", "measure", "value"])) if rows else "Not run.")

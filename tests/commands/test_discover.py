@@ -124,12 +124,14 @@ def test_new_sounds_stay_untyped(learned, tmp_path):
     ]
 
 
-def test_overlapping_whistles_found_no_type(audio, tmp_path):
-    both = scene(["rise"] * 6) + scene([(17_000, 9_000)] * 6, seed=1)
+def test_overlapping_whistles_are_typed_by_their_own_lines(audio, tmp_path):
+    both = scene(["rise"] * 6) + scene([(19_000, 5_000)] * 6, seed=1)
     calls = discover([audio, written(tmp_path / "both.wav", both / 1.4)])
     flagged, single = calls[calls["overlap"]], calls[~calls["overlap"]]
-    assert set(flagged["file"]) == {"both.wav"} and len(flagged) >= 6 and len(single) == 18
-    assert set(flagged["type"]) <= {"", *single["type"]}
+    assert set(flagged["file"]) == {"both.wav"} and len(flagged) == 12 and len(single) == 18
+    (rise,), (dive,) = (set(own["type"]) for _, own in flagged.groupby(flagged["high_hz"] > 16_000))
+    assert rise in set(single["type"]) and dive not in {"", *single["type"]}
+    assert flagged["id"].is_unique and flagged["onset_s"].duplicated().any()
 
 
 def test_channels_are_chosen_and_never_mixed(learned, tmp_path):

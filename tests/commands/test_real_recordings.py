@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from ast import literal_eval
 
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import dolphinlab
 from dolphinlab.bundled import DATA
 from dolphinlab.discovery import scoring
+from dolphinlab.discovery.line_scoring import score_lines
 
 
 @pytest.mark.parametrize(
@@ -40,17 +42,33 @@ def test_call_types_agree_with_the_labels_and_with_our_table(real_data, tmp_path
         assert all(ours[key] == pytest.approx(theirs[key], abs=0.002) for key in ("f1", "ari", "type_f1"))
 
 
-def test_wild_whistles_are_found_and_the_noise_is_left_alone(real_data):
-    whistles = dolphinlab.discover(real_data / "wild-whistles").query("kind != 'clicks'")
-    marks = pd.read_csv(real_data / "wild-whistles/boxes.csv")
-    marks = marks.query("label == 'Odontocete whistle' and offset_s - onset_s > 0.4")
-    assert (scoring.coverage(marks, whistles) >= 0.5).mean() >= 0.8
-    assert whistles["duration_s"].sum() < 25
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("choruses", {"whole_f1": 0.78, "line_f1": 0.95, "ari": 0.6}),
+        ("spotted-dolphins", {"whole_f1": 0.55, "line_f1": 0.85}),
+        ("wild-whistles", {"whole_f1": 0.65, "line_f1": 0.92}),
+        ("field-whistles", {"whole_f1": 0.83, "line_f1": 0.95}),
+    ],
+)
+def test_whistles_agree_with_the_reference_and_with_our_table(real_data, tmp_path, name, least):
+    calls = dolphinlab.discover(real_data / name, tmp_path, report=False)
+    truth, contours = real_data / name / "contours.csv", pd.read_csv(tmp_path / "contours.csv")
+    ours = score_lines(pd.read_csv(truth), calls, contours)
+    assert {key: ours[key] for key in least if ours[key] < least[key]} == {}
+    assert contours.groupby("id")["time_s"].diff().max() < 0.011
+    table = pd.read_csv(DATA / "results/public/whistles_scores.csv")
+    stored = table[table["data"].str.startswith(name)].iloc[0]
+    assert ours == pytest.approx(stored[list(ours)].to_dict(), abs=0.06, nan_ok=True)
+    if (scorer := real_data.parent / "score_contours.py").exists():
+        theirs = literal_eval(subprocess.check_output([sys.executable, scorer, truth, tmp_path], text=True))
+        assert all(ours[key] == pytest.approx(theirs[key], abs=0.003) for key in ours.keys() & theirs.keys())
 
 
-def test_sea_noise_gives_under_one_call_a_minute(real_data):
-    minutes = pd.read_csv(real_data / "sea-noise/clips.csv")["duration_s"].sum() / 60
-    assert len(dolphinlab.discover(real_data / "sea-noise")) <= minutes
+@pytest.mark.parametrize("name", ["sea-noise", "ships"])
+def test_noise_gives_at_most_half_a_call_a_minute(real_data, name):
+    minutes = pd.read_csv(real_data / name / "clips.csv")["duration_s"].sum() / 60
+    assert len(dolphinlab.discover(real_data / name)) <= minutes / 2
 
 
 def test_mixed_sample_rates(real_data):

@@ -5,9 +5,9 @@ from naive import discovery as naive
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from dolphinlab.discovery.decoding import NOISE, JointModel, Mixture, greedy_mixture, segments
-from dolphinlab.discovery.hmm import LeftRight, baum_welch
-from dolphinlab.discovery.patterns import cluster_windows, sliding_windows
+from dolphinlab.discovery.patterns.decoding import NOISE, JointModel, Mixture, greedy_mixture, segments
+from dolphinlab.discovery.patterns.hmm import LeftRight, baum_welch
+from dolphinlab.discovery.patterns.windows import cluster_windows, sliding_windows
 
 QUIET = Mixture(np.array([0.7, 0.3]), np.array([[0.0] * 4, [0.5] * 4]), np.ones((2, 4)))
 

@@ -7,10 +7,11 @@ from seas import hiss, sweep
 from sklearn.ensemble import RandomForestClassifier
 
 from dolphinlab import InputError
-from dolphinlab.discovery import dtw, features, product, tracer
-from dolphinlab.discovery.forest import train_forest
-from dolphinlab.discovery.scales import PRESETS, choose_scales
-from dolphinlab.discovery.spectrogram import Sound, above_background, read_spectrogram, spectrogram
+from dolphinlab.discovery.calls import ridges
+from dolphinlab.discovery.patterns import dtw, features, product
+from dolphinlab.discovery.patterns.forest import train_forest
+from dolphinlab.discovery.sound.scales import PRESETS, choose_scales
+from dolphinlab.discovery.sound.spectrogram import Sound, above_background, read_spectrogram, spectrogram
 
 DOLPHIN = PRESETS["dolphin"]
 
@@ -119,19 +120,8 @@ def test_dtw_forgives_any_repeating_of_frames():
 
 def test_ridges_equal_the_best_line():
     image = 10 * np.random.default_rng(0).random((10, 33), dtype="f")
-    expected = naive.ridges(image, [*tracer.SLOPES, *-tracer.SLOPES], tracer.REACH)
-    np.testing.assert_allclose(tracer.ridges(image), expected, atol=1e-4)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_tracer_equals_dense_viterbi(seed):
-    rng = np.random.default_rng(seed)
-    ridge = (rng.normal(2, 2, (80, 20)) + 3 * np.sin(np.arange(80) / 7)[:, None]).astype("f")
-    steps = np.abs(np.subtract.outer(np.arange(21), np.arange(21)))
-    moves = np.where(steps <= tracer._STEP, -0.35 * steps**0.8, -np.inf)
-    moves[20, :20] = moves[:20, 20] = -tracer._SWITCH_COST
-    path, _ = naive.viterbi(moves[20], moves, np.c_[ridge - tracer.TONE_DB, np.zeros(80)], moves[:, 20])
-    np.testing.assert_array_equal(tracer.trace(ridge), np.where(path == 20, -1, path))
+    expected = naive.ridges(image, [*ridges.SLOPES, *-ridges.SLOPES], ridges.REACH)
+    np.testing.assert_allclose(ridges.ridges(image), expected, atol=1e-4)
 
 
 def test_the_forest_as_arrays_votes_as_scikit_learn_does():

@@ -12,7 +12,6 @@ def test_perfect_calls_score_one_whatever_their_names():
     calls = TRUTH.assign(type=TRUTH["label"].map({"x": "t2", "y": "t1"}), kind="tonal")
     assert scoring.score(TRUTH, calls) == {"f1": 1, "ari": 1, "type_f1": 1}
     assert scoring.homogeneity(TRUTH, calls) == pytest.approx(1)
-    assert scoring.coverage(TRUTH, calls.eval("onset_s = onset_s + 0.1")) == pytest.approx(0.8, abs=0.01)
 
 
 def test_a_call_matches_once_and_only_by_half_its_span():

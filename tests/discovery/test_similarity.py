@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from dolphinlab.discovery.dtw import References
-from dolphinlab.discovery.similarity import MAP_SHAPE, Similarity
+from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE, Similarity
+from dolphinlab.discovery.patterns.dtw import References
 
 
 def made_up(sizes, seed=0):

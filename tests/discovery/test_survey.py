@@ -4,9 +4,9 @@ from pandas.testing import assert_frame_equal
 from seas import add, hiss, pulses, scene, sweep
 
 from dolphinlab.datasets import simulate, sounds
-from dolphinlab.discovery.scales import PRESETS
-from dolphinlab.discovery.spectrogram import Sound
-from dolphinlab.discovery.survey import survey, survey_clip
+from dolphinlab.discovery.calls.survey import survey, survey_clip
+from dolphinlab.discovery.sound.scales import PRESETS
+from dolphinlab.discovery.sound.spectrogram import Sound
 from dolphinlab.discovery.tables import calls_table, contour_points
 
 DOLPHIN = PRESETS["dolphin"]
@@ -29,7 +29,7 @@ def test_a_whistle_is_measured_alike_at_any_rate(rate):
     assert (call.onset_s, call.offset_s) == pytest.approx((1, 1.6), abs=0.02)
     assert (call.low_hz, call.high_hz) == pytest.approx((7_000, 12_000), abs=200)
     assert call.snr_db == pytest.approx(10 * np.log10(0.02**2 / 2 / (0.01**2 * 500 / 24_000)), abs=1.5)
-    times_s, contour_hz = contour_points(found.calls[0], found.contour_hz, DOLPHIN)
+    times_s, contour_hz = contour_points(found.calls["start"][0], found.line_hz(0), DOLPHIN)
     assert np.median(np.abs(contour_hz - np.interp(times_s, [1, 1.6], [7_000, 12_000]))) < 20
 
 
@@ -86,10 +86,10 @@ def test_whistles_that_break_off_stay_apart():
     assert spans(find(samples)) == pytest.approx([1, 1.5, 1.7, 2.2], abs=0.03)
 
 
-def test_crossing_whistles_are_flagged_and_an_echo_is_not():
+def test_crossing_whistles_are_two_calls_and_an_echo_is_none():
     rise = sweep([7_000, 14_000], 0.6)
     samples = add(add(hiss(5), 1, rise), 1.1, sweep([16_000, 8_000], 0.6))
-    assert find(add(add(samples, 3, rise), 3.04, rise / 2))["overlap"].tolist() == [True, False]
+    assert find(add(add(samples, 3, rise), 3.04, rise / 2))["overlap"].tolist() == [True, True, False]
 
 
 def nuisances():
@@ -155,5 +155,5 @@ def test_the_result_does_not_depend_on_the_block_size():
         assert_frame_equal(
             calls_table(other.calls, DOLPHIN), calls_table(whole.calls, DOLPHIN), check_exact=True
         )
-        np.testing.assert_array_equal(other.contour_hz, whole.contour_hz)
+        np.testing.assert_array_equal(other.lines_hz, whole.lines_hz)
         np.testing.assert_array_equal(other.noise, whole.noise)

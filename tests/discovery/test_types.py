@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
-from dolphinlab.discovery.catalogue import learn_catalogue
-from dolphinlab.discovery.description import STEPS, stretch
-from dolphinlab.discovery.grouping import NO_GROUP, group
+from dolphinlab.discovery.calltypes.catalogue import learn_catalogue
+from dolphinlab.discovery.calltypes.cues import STEPS, stretch
+from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group
 from dolphinlab.discovery.learning import rare_first
 
 

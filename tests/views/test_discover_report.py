@@ -13,8 +13,8 @@ import soundfile
 from small_run import ODD_NAME, discovered, recorded  # noqa: F401
 
 import dolphinlab
-from dolphinlab.discovery.scales import PRESETS
-from dolphinlab.discovery.spectrogram import Spectrogram
+from dolphinlab.discovery.sound.scales import PRESETS
+from dolphinlab.discovery.sound.spectrogram import Spectrogram
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.views.gallery import examples, gallery, thumbnail
 from dolphinlab.views.pages import render_report

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dolphinlab.commands.export import Exporter
-from dolphinlab.discovery.similarity import MAP_SHAPE, Similarity
+from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE, Similarity
 from dolphinlab.errors import InputError
 from dolphinlab.files.corrections import Entry
 from dolphinlab.files.folders import ResultFolder

@@ -9,7 +9,7 @@ from typing import Any
 
 from ipywidgets import HTML, Box, Button, Dropdown, HBox, Label, Text, VBox
 
-from dolphinlab.discovery.similarity import MAP_SHAPE
+from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE
 from dolphinlab.errors import InputError
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.views.review import pictures

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from dolphinlab.discovery.similarity import MAP_SHAPE, Map
+from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE, Map
 from dolphinlab.files.corrections import UNTYPED
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.views import gallery, sounds

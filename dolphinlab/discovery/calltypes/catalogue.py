@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from dolphinlab.discovery.dtw import References, all_pairs
-from dolphinlab.discovery.grouping import NO_GROUP, group
+from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group
+from dolphinlab.discovery.patterns.dtw import References, all_pairs
 
 EXAMPLES_PER_TYPE = 60
 NEAREST = 3  # a call's distance to a type is its mean distance to this many examples

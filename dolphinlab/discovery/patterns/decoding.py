@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from threadpoolctl import threadpool_limits
 
-from dolphinlab.discovery.hmm import STATES, LeftRight, density_weights, moments
+from dolphinlab.discovery.patterns.hmm import STATES, LeftRight, density_weights, moments
 from dolphinlab.threads import in_threads
 
 NOISE = -1

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import grey_opening
 
-from dolphinlab.discovery import clicks
-from dolphinlab.discovery.detection import LOUD_DB, Evidence
-from dolphinlab.discovery.measurements import CALL, CLICKS, describe_band
-from dolphinlab.discovery.scales import Scales
-from dolphinlab.discovery.spectrogram import TILE_FRAMES, Sound
+from dolphinlab.discovery.calls import clicks
+from dolphinlab.discovery.calls.broad import LOUD_DB
+from dolphinlab.discovery.calls.evidence import Evidence
+from dolphinlab.discovery.calls.machines import is_sounder
+from dolphinlab.discovery.calls.measurements import CALL, CLICKS, describe_band
+from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound.spectrogram import TILE_FRAMES, Sound
 
-_FEWEST = 5  # clicks in a train
+_EVEN_CLICKS = 5  # a train of this many has a score of one half
 
 
 @dataclass
@@ -20,9 +22,7 @@ class Train:
     """A click train, or the part of one that lies in one block."""
 
     begins: bool
-    first: float  # frames
-    last: float
-    count: int
+    times: np.ndarray  # in frames, finer than one
     ratio_sum: np.ndarray
 
 
@@ -42,34 +42,37 @@ def train_parts(evidence: Evidence, core: range, first: int) -> list[Train]:
     for train in np.split(np.arange(len(times)), np.flatnonzero(begins)):
         if len(own := train[(frames[train] >= core.start) & (frames[train] < core.stop)]):
             ratio_sum = evidence.ratio[frames[own]].sum(axis=0, dtype=float)
-            parts.append(
-                Train(begins[own[0]], first + times[own[0]], first + times[own[-1]], len(own), ratio_sum)
-            )
+            parts.append(Train(begins[own[0]], first + times[own], ratio_sum))
     return parts
 
 
 def _record(sound: Sound, train: Train, noise: np.ndarray, scales: Scales) -> np.ndarray:
-    call, middle = np.zeros((), CALL), (train.first + train.last) / 2
-    call["start"], call["stop"], call["kind"] = round(train.first), round(train.last) + 1, CLICKS
+    call, count, (first, last) = np.zeros((), CALL), len(train.times), train.times[[0, -1]]
+    call["start"], call["stop"], call["kind"] = round(first), round(last) + 1, CLICKS
     # A pace faster than the frames' shows in them as a slower one.
-    fast_hz = pulse_rate_hz(sound, max(train.first, middle - 100), min(train.last, middle + 100), scales)
-    counted_hz = (train.count - 1) / ((train.last - train.first) * scales.hop_s)
+    middle = (first + last) / 2
+    fast_hz = pulse_rate_hz(sound, max(first, middle - 100), min(last, middle + 100), scales)
+    counted_hz = (count - 1) / ((last - first) * scales.hop_s)
     call["click_rate_hz"] = fast_hz if fast_hz > 0.5 / scales.hop_s else counted_hz
-    describe_band(call, train.ratio_sum / train.count - 1, noise[call["start"] // TILE_FRAMES], scales)
+    describe_band(call, train.ratio_sum / count - 1, noise[call["start"] // TILE_FRAMES], scales)
+    call["score"] = 1 - 0.5 ** (count / _EVEN_CLICKS)
     call["sketch"][-1] = 2 * CLICKS
     return call
 
 
-def train_calls(sound: Sound, parts: Iterable[Train], noise: np.ndarray, scales: Scales) -> np.ndarray:
-    """The record of each whole train."""
+def train_calls(
+    sound: Sound, parts: Iterable[Train], noise: np.ndarray, scales: Scales
+) -> tuple[np.ndarray, np.ndarray]:
+    """The record of each whole train, and whether an echosounder made it."""
     trains: list[Train] = []
     for part in parts:
         if part.begins or not trains:
             trains.append(part)
         else:
-            train = trains[-1]
-            train.last, train.count = part.last, train.count + part.count
-            train.ratio_sum += part.ratio_sum
-    return np.array(
-        [_record(sound, train, noise, scales) for train in trains if train.count >= _FEWEST], CALL
+            trains[-1].times = np.r_[trains[-1].times, part.times]
+            trains[-1].ratio_sum += part.ratio_sum
+    trains = [train for train in trains if len(train.times) > 1]
+    calls = np.array([_record(sound, train, noise, scales) for train in trains], CALL)
+    return calls, np.array(
+        [is_sounder(call, train.times, scales) for call, train in zip(calls, trains)], bool
     )

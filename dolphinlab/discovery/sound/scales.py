@@ -1,7 +1,11 @@
 """The physical scales of an animal's calls: all that a preset sets."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from dolphinlab.errors import InputError
 
@@ -19,6 +23,7 @@ class Scales:
     gap_s: float  # a shorter silence does not end a call
     pattern_s: float  # the sliding window from which patterns are learned
     bout_gap_s: float  # a longer silence ends a sequence
+    voices: int  # how many calls at once can be told apart; with 1, whatever sounds together is one call
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
@@ -37,6 +42,7 @@ class Scales:
             ),
             "gap_s must be below max_call_s.": self.gap_s >= self.max_call_s,
             "pattern_s must span 4 to 200 hops.": not 4 <= self.frames(self.pattern_s) <= 200,
+            "voices must be a whole number.": self.voices % 1 != 0,
         }
         for message, found in problems.items():
             if found:
@@ -47,14 +53,21 @@ class Scales:
         """The Fourier bins inside the band. Bin k lies at k / window_s hertz; 0 and 1 hold any DC offset."""
         return range(max(2, round(self.low_hz * self.window_s)), round(self.high_hz * self.window_s) + 1)
 
+    def hertz(self, places: np.ndarray) -> np.ndarray:
+        """The frequencies of places in the band, which are counted in bins from its lowest."""
+        return (places + self.bins.start) / self.window_s
+
+    def places(self, frequencies_hz: np.ndarray) -> np.ndarray:
+        return frequencies_hz * self.window_s - self.bins.start
+
     def frames(self, seconds: float) -> int:
         return round(seconds / self.hop_s)
 
 
 PRESETS = {
-    "dolphin": Scales(2_000, 22_000, 0.010, 0.005, 0.10, 4.0, 0.10, 0.12, 0.75),
-    "orca": Scales(300, 10_000, 0.020, 0.010, 0.15, 6.0, 0.15, 0.20, 3.0),
-    "songbird": Scales(500, 10_000, 0.008, 0.002, 0.02, 1.0, 0.002, 0.03, 0.3),
+    "dolphin": Scales(2_000, 22_000, 0.010, 0.005, 0.10, 4.0, 0.10, 0.12, 0.75, 4),
+    "orca": Scales(300, 10_000, 0.020, 0.010, 0.15, 6.0, 0.15, 0.20, 3.0, 1),
+    "songbird": Scales(500, 10_000, 0.008, 0.002, 0.02, 1.0, 0.002, 0.03, 0.3, 1),
 }
 
 
@@ -65,9 +78,15 @@ def choose_scales(preset: str = "dolphin", **changes: float | None) -> Scales:
     base = PRESETS[preset]
     if unknown := changes.keys() - asdict(base).keys():
         raise InputError(f"Unknown setting {min(unknown)!r}. The scales are {', '.join(asdict(base))}.")
-    given = {name: float(value) for name, value in changes.items() if value is not None}
+    given: dict[str, Any] = {name: float(value) for name, value in changes.items() if value is not None}
     if "window_s" in given:
         given.setdefault("hop_s", base.hop_s * given["window_s"] / base.window_s)
     if "hop_s" in given:
         given.setdefault("pattern_s", base.pattern_s * given["hop_s"] / base.hop_s)
     return replace(base, **given)
+
+
+def stored_scales(stored: Mapping[str, Any]) -> Scales:
+    """Scales as a result holds them. Format 1 has no `voices`, so the preset most like them gives it."""
+    nearest = max(PRESETS.values(), key=lambda preset: len(asdict(preset).items() & stored.items()))
+    return Scales(**{"voices": nearest.voices, **stored})

@@ -5,9 +5,9 @@ from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter
 
-from dolphinlab.discovery.kmeans import kmeans
-from dolphinlab.discovery.product import COLUMNS, ROWS, multiply, panels
-from dolphinlab.discovery.spectrogram import decibels
+from dolphinlab.discovery.patterns.kmeans import kmeans
+from dolphinlab.discovery.patterns.product import COLUMNS, ROWS, multiply, panels
+from dolphinlab.discovery.sound.spectrogram import decibels
 from dolphinlab.threads import in_threads
 
 SIDE = 9  # of a patch, in frames and in bins

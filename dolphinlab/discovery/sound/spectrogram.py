@@ -8,7 +8,8 @@ import scipy.fft
 from numba import njit
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from dolphinlab.discovery.scales import MIN_BINS, Scales
+from dolphinlab.discovery.sound.scales import MIN_BINS, Scales
+from dolphinlab.discovery.sound.whines import find_whines, whine_level
 from dolphinlab.errors import InputError
 
 CELL_FRAMES = 8  # power is averaged over cells before its quantile is taken
@@ -21,6 +22,11 @@ _SONG_S = 6.0
 _DEAD_BAND = 10 ** (-12 / 10)  # this far below the typical band, a band has been filtered away
 _DYNAMIC_RANGE = 10 ** (-60 / 10)  # further below a frame's power, a cell is only the window's leakage
 _UNHEARD = 0.56  # digital silence, and bins above half the sample rate, read as a typical cell of noise
+_PAUSE_CELLS = 4  # a line that is off for this many cells has pauses, as an animal does
+_SHORTEST_WHINE_CELLS = 60  # a line that fills a shorter recording may well be a call
+_CLIPPED_SHARE = 0.1  # of a frame's samples lie at its two extremes
+_TONE_SHARE = 0.05  # of a frame's power lies in one bin
+_DISTORTION = 0.15  # of a clipped tone's power: no overtone that clipping makes is louder
 _TINY = 1e-30
 
 
@@ -88,6 +94,31 @@ def _power(spectra: np.ndarray, first_bin: int, bins: int, out: np.ndarray) -> N
             row[f] = pairs[2 * f] ** 2 + pairs[2 * f + 1] ** 2
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def _drop_distortion(samples: np.ndarray, starts: np.ndarray, size: int, power: np.ndarray) -> None:
+    """Where a tone is clipped, keep it alone: its overtones fold back into the band as false whistles."""
+    for t, start in enumerate(starts):
+        part, row = samples[start : start + size], power[t]
+        total = np.float32(0)
+        for f in range(len(row)):
+            total += row[f]
+        tonal = 0
+        for f in range(len(row)):
+            tonal += row[f] > np.float32(_TONE_SHARE) * total
+        if not tonal:
+            continue
+        low = high = part[0]
+        for i in range(size):
+            low, high = min(low, part[i]), max(high, part[i])
+        at_extremes = 0
+        for i in range(size):
+            at_extremes += (part[i] == low) | (part[i] == high)
+        if at_extremes > _CLIPPED_SHARE * size:
+            own = np.flatnonzero(row > _DISTORTION * row.max())
+            row[: max(0, own[0] - 2)] = 0
+            row[own[-1] + 3 :] = 0
+
+
 def frame_count(sound: Sound, scales: Scales) -> int:
     return max(1, int(sound.frames / (sound.rate_hz * scales.hop_s) + 1e-6))
 
@@ -114,6 +145,7 @@ def read_spectrogram(sound: Sound, scales: Scales, start: int = 0, stop: int | N
         if len(starts):
             spectrum = scipy.fft.rfft(_windowed(held, starts, window)).view(np.float32)
             _power(spectrum, scales.bins.start, heard, power[done:])
+            _drop_distortion(held, starts, size, power[done:])
             held = held[firsts[min(done + len(starts), len(firsts) - 1)] - firsts[done] :]
             done += len(starts)
     return Spectrogram(power, scales, start)
@@ -139,6 +171,10 @@ def _quiet_level(cells: np.ndarray) -> np.ndarray:
     floor = _DEAD_BAND * np.median(low[: max(1, np.count_nonzero(low))]) / _QUANTILE_OF_NOISE
     if count < _FEW_CELLS:
         return np.maximum(low / _QUANTILE_OF_NOISE, floor)
+    # A bout of flat calls can fill its bins nearly all the time, but unlike a machine it has pauses.
+    around = median_filter(low, 15, mode="nearest")
+    pausing = (low > 3 * around) & (ordered[:, _PAUSE_CELLS - 1] < around)
+    least, low = np.where(pausing, around, least), np.where(pausing, around, low)
     # A codec leaves noise with holes, which drag the quantile down while the rest looks like tones.
     # In dense song the few silences would pass for holes, but they span the whole band.
     overall = np.sort(np.sqrt(np.sqrt(cells)).sum(axis=0)) ** 4
@@ -162,7 +198,8 @@ def background(power: Spectrogram) -> np.ndarray:
     size = min(CELL_FRAMES, len(values))
     cells = values[: len(values) // size * size].reshape(-1, size, bins)
     live = cells[:, :, 0].min(axis=1) > 0  # digital silence says nothing about the noise
-    cells = np.einsum("ctf->cf", cells).T.copy() / size
+    by_time = np.einsum("ctf->cf", cells) / size
+    cells = by_time.T.copy()
     per_tile, span = TILE_FRAMES // CELL_FRAMES, background_tiles(power.scales)
     tiles = -(-len(values) // TILE_FRAMES)
     levels = np.zeros((max(1, tiles - span + 1), bins), np.float32)
@@ -172,8 +209,14 @@ def background(power: Spectrogram) -> np.ndarray:
             levels[tile] = _quiet_level(cells[:, part] if live[part].all() else cells[:, part][:, live[part]])
     ahead, last = np.arange(tiles), len(levels) - 1
     noise = np.maximum(levels[ahead.clip(0, last)], levels[(ahead - span + 1).clip(0, last)]) + _TINY
-    # A machine's whine wavers more than noise does, so a narrow line counts for more than its quantile.
-    return noise * (noise / (1.5 * median_filter(noise, (1, 9), mode="nearest"))).clip(1, 3)
+    # A steady line wavers more than noise does, so it counts for more than its quantile.
+    noise *= (noise / (1.5 * median_filter(noise, (1, 9), mode="nearest"))).clip(1, 3)
+    lasting = min(span * per_tile, max(_SHORTEST_WHINE_CELLS, len(by_time)))
+    whining = find_whines(by_time, lasting)
+    for tile in np.unique(np.flatnonzero(whining.any(axis=1)) // per_tile):
+        part = slice(tile * per_tile, (tile + 1) * per_tile)
+        noise[tile] = np.maximum(noise[tile], whine_level(by_time[part], whining[part]))
+    return noise
 
 
 def clip_background(power: Spectrogram) -> np.ndarray:

@@ -5,7 +5,7 @@ import scipy.fft
 from numba import njit
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d, uniform_filter1d
 
-from dolphinlab.discovery.scales import Scales
+from dolphinlab.discovery.sound.scales import Scales
 
 _CLICK_DB = 2.2  # a click stands this far above the frames to both sides
 _ECHO_DB = 6.0  # a peak this much weaker than one just before is its echo

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dolphinlab.discovery.scales import Scales
-from dolphinlab.discovery.spectrogram import TILE_FRAMES, Sound, power_ratio, read_spectrogram
-from dolphinlab.discovery.survey import Survey
+from dolphinlab.discovery.calls.measurements import TONAL, erase_line
+from dolphinlab.discovery.calls.survey import Survey
+from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound.spectrogram import TILE_FRAMES, Sound, power_ratio, read_spectrogram
 
 _NEAR_FRAMES = 400  # reading through a shorter gap is quicker than seeking
 _BATCH_CELLS = 1_500_000
@@ -29,9 +30,23 @@ class Recording:
     def spans(self, margin: int = 0) -> np.ndarray:
         """The (start, stop) of each call, widened by `margin` frames."""
         calls = self.survey.calls
-        return np.column_stack([calls["start"] - margin, calls["stop"] + margin]).clip(
-            0, len(self.survey.contour_hz)
-        )
+        return np.column_stack([calls["start"] - margin, calls["stop"] + margin]).clip(0, self.survey.frames)
+
+    def whistles(self, start: int, stop: int) -> np.ndarray:
+        """Which calls are whistles that sound between these frames."""
+        calls = self.survey.calls
+        return np.flatnonzero((calls["start"] < stop) & (calls["stop"] > start) & (calls["kind"] == TONAL))
+
+    def alone(self, call: int, ratio: np.ndarray, scales: Scales) -> np.ndarray:
+        """A call's excerpt, with the whistles of other animals painted over."""
+        if scales.voices == 1:
+            return ratio
+        ratio, starts = ratio.copy(), self.survey.calls["start"]
+        for other in self.whistles(starts[call], starts[call] + len(ratio)):
+            if other != call:
+                line = scales.places(self.survey.line_hz(other))
+                erase_line(ratio, starts[other] - starts[call], line, scales.bins.start)
+        return ratio
 
 
 def batches(spans: np.ndarray, scales: Scales) -> Iterator[np.ndarray]:

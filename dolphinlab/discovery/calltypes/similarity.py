@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
-from dolphinlab.discovery.dtw import References, all_pairs
+from dolphinlab.discovery.patterns.dtw import References, all_pairs
 
 MAP_SHAPE = (1.5, 1.0)
 _DIMENSIONS = 32

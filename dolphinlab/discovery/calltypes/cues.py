@@ -7,14 +7,17 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import grey_opening, uniform_filter1d
 
-from dolphinlab.discovery import tracer
-from dolphinlab.discovery.features import FLOOR_DB, patch_features, smoothed
-from dolphinlab.discovery.scales import Scales
-from dolphinlab.discovery.spectrogram import decibels
+from dolphinlab.discovery.calls.ridges import LOG_BIAS_DB, contrast
+from dolphinlab.discovery.patterns.features import FLOOR_DB, patch_features, smoothed
+from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound.spectrogram import decibels
 
 STEPS = 24  # every call is stretched to this many
 # Each cue has a fixed scale, so a distance means the same in every study.
 WEIGHTS = {"shape": 1.0, "texture": 0.8, "pitch": 0.28, "place": 0.4, "lines": 0.27, "length": 0.25}
+# Where calls overlap, a whistle's box holds other sounds too, so it is described by its line instead.
+LINE_WEIGHTS = {"course": 0.03, "slope": 0.5, "height": 0.015, "duration": 0.6, "whistle": 1.0}
+_GENTLE_BINS = 1.5  # per step; a steeper slope counts for less and less
 _LINE_DB = 3.0  # contrast below this is noise
 
 
@@ -34,10 +37,10 @@ class Outline:
 
 def outline(ratio: np.ndarray) -> Outline:
     """Take the clicks and snaps out of a call's power over background, and draw what is left."""
-    broad_db = np.maximum(decibels(ratio).mean(axis=1) + tracer.LOG_BIAS_DB, 0)
+    broad_db = np.maximum(decibels(ratio).mean(axis=1) + LOG_BIAS_DB, 0)
     brief_db = broad_db - grey_opening(broad_db, 5)
     cells_db = decibels(smoothed(ratio * 10 ** (-brief_db[:, None] / 10)))
-    images = np.maximum(cells_db - FLOOR_DB, 0), np.maximum(tracer.contrast(cells_db) - _LINE_DB, 0)
+    images = np.maximum(cells_db - FLOOR_DB, 0), np.maximum(contrast(cells_db) - _LINE_DB, 0)
     return Outline(*((image[:-1:2] + image[1::2]) / 2 if len(image) > 1 else image for image in images))
 
 
@@ -98,6 +101,19 @@ def cues(call: Outline, codebook: np.ndarray, scales: Scales) -> dict[str, np.nd
         "lines": lines / _norms(lines),
         "length": np.full((STEPS, 1), np.log(len(call.level)), np.float32),
     }
+
+
+def line_cues(bins: np.ndarray) -> dict[str, np.ndarray]:
+    """Each cue of a whistle's line, which has a place in the band for each frame, as [step, 1]."""
+    course = stretch(bins.astype(np.float32))
+    parts = {
+        "course": course - course.mean(),
+        "slope": np.arcsinh(np.gradient(course) / _GENTLE_BINS),
+        "height": course.mean(),
+        "duration": np.log(len(bins)),
+        "whistle": 1,  # keeps it apart from every call that has no line
+    }
+    return {name: np.full(STEPS, part, np.float32)[:, None] for name, part in parts.items()}
 
 
 def combine(parts: Mapping[str, np.ndarray], weights: Mapping[str, float] = WEIGHTS) -> np.ndarray:

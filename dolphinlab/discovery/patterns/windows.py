@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from dolphinlab.discovery.decoding import JointModel, fit_noise, greedy_mixture
-from dolphinlab.discovery.detection import runs
-from dolphinlab.discovery.dtw import all_pairs
-from dolphinlab.discovery.forest import Forest
-from dolphinlab.discovery.hmm import baum_welch
+from dolphinlab.discovery.patterns.decoding import JointModel, fit_noise, greedy_mixture
+from dolphinlab.discovery.patterns.dtw import all_pairs
+from dolphinlab.discovery.patterns.forest import Forest
+from dolphinlab.discovery.patterns.hmm import baum_welch
+from dolphinlab.discovery.sound.spans import runs
 
 MAX_WINDOWS = 1500
 MIN_CLUSTER = 5  # windows

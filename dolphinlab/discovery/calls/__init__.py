@@ -1,0 +1,1 @@
+"""Finding, tracing and measuring calls."""

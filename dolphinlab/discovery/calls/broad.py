@@ -1,0 +1,71 @@
+"""Calls that are no single line: burst pulses, and the syllables of an animal with one voice (lesson 3)."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.special import expit
+
+from dolphinlab.discovery.calls.evidence import Evidence
+from dolphinlab.discovery.calls.ridges import REACH, contrast, ridges
+from dolphinlab.discovery.calls.whistles import Whistle
+from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound.spans import cut, join, runs
+from dolphinlab.discovery.sound.spectrogram import decibels
+
+LOUD_DB = 6.0  # a frame this far above the background may be part of a call
+SURE_DB = 7.5  # a call that stays this loud for min_call_s has a score of one half
+TAIL_DB = 30.0  # this far below a sound nearby, a frame is only its reverberation
+_SMEAR_DB = 15.0  # a sound this loud leaks into the silence beside it
+_BESIDE_DB = 9.0  # so there, only this level counts
+_PULSING = 0.4  # the map's chance from which a frame may be part of a burst pulse
+_LASTING = 0.33  # the correlation between a call's successive spectra
+_RIDGE_DB = 7.2  # above this, a ridge is surely part of a clip's call
+
+Span = tuple[int, int, float]  # start, stop and score
+
+
+def _calls(sounding: np.ndarray, strength: np.ndarray, scales: Scales, first: int) -> Iterator[slice]:
+    for start, stop in join(runs(sounding), scales.frames(scales.gap_s)):
+        for a, b in cut(strength[start:stop], scales, first + start):
+            if b - a >= max(2, scales.frames(scales.min_call_s)):
+                yield slice(start + a, start + b)
+
+
+def bursts(pulsing: np.ndarray, scales: Scales, first: int) -> list[Span]:
+    """The burst pulses, from each frame's chance of one on the map."""
+    chance = uniform_filter1d(pulsing, 3)
+    return [(at.start, at.stop, chance[at].mean()) for at in _calls(chance > _PULSING, chance, scales, first)]
+
+
+def syllables(evidence: Evidence, whistles: Sequence[Whistle], scales: Scales, first: int) -> list[Span]:
+    """The stretches that are loud or whistled, for an animal whose calls do not overlap."""
+    shortest, sustained_db = max(2, scales.frames(scales.min_call_s)), evidence.sustained_db
+    whistled = np.zeros(len(sustained_db))
+    for whistle in whistles:
+        own = whistled[whistle.start : whistle.stop]
+        np.maximum(own, whistle.score, out=own)
+    smeared = maximum_filter1d(sustained_db, 4 * REACH + 1) > _SMEAR_DB
+    sounding = np.where(smeared, sustained_db > _BESIDE_DB, (sustained_db > LOUD_DB) | (whistled > 0))
+    sounding &= evidence.level_db > maximum_filter1d(sustained_db, 2 * shortest + 1) - TAIL_DB
+    chance = np.maximum(whistled * sounding, expit(sustained_db - SURE_DB))
+    spans = _calls(sounding, sustained_db, scales, first)
+    return [(at.start, at.stop, np.sort(chance[at])[-shortest]) for at in spans]
+
+
+def rustles(ratio: np.ndarray, scales: Scales) -> bool:
+    """Whether a sound has no lasting spectrum, like a splash or a wing beat."""
+    shape = decibels(np.maximum(ratio, 1))
+    shape -= shape.mean(axis=1, keepdims=True)
+    shape /= np.linalg.norm(shape, axis=1, keepdims=True) + 1e-6
+    apart = min(scales.frames(scales.window_s), len(shape) - 1)  # frames that share no samples
+    return np.median(np.vecdot(shape[apart:], shape[:-apart])) < _LASTING
+
+
+def main_span(evidence: Evidence) -> slice:
+    """The frames of a clip that hold its call: those with all but the faint ends of its ridges."""
+    weight = np.maximum(ridges(contrast(decibels(evidence.ratio))) - _RIDGE_DB, 0).sum(axis=1)
+    weight += np.maximum(evidence.broad_db - LOUD_DB, 0)
+    total = np.cumsum(weight + 1e-6, dtype=float)
+    start, stop = np.searchsorted(total, np.array([0.01, 0.99]) * total[-1])
+    return slice(start, stop + 1)

@@ -1,0 +1,49 @@
+"""Telling an instrument's tones from calls: no animal holds a pitch, or keeps time, so exactly."""
+
+import numpy as np
+
+from dolphinlab.discovery.calls.measurements import beneath
+from dolphinlab.discovery.sound.scales import Scales
+
+_EXACT = 0.001  # of its pitch, an electronic tone drifts by less than this
+_FLAT_BINS = 0.4  # and noise makes a faint one seem to drift by up to this
+_EDGE = 2  # frames at each end, in which a tone's onset spreads over the band
+_BEATS = 4  # pings at equal intervals that give a clock away
+_JITTER_FRAMES = 3
+_NARROW = 0.15  # of the band; an animal's clicks are broader
+_TICK_FRAMES = 0.2  # the error with which a click is timed
+_FEWEST_FRAMES = 12  # fewer cannot show that a pitch is held
+
+
+def drift_bins(ratio: np.ndarray, bins: np.ndarray) -> float:
+    """How far the pitch beneath a line moves between its quarters."""
+    if len(bins) < _FEWEST_FRAMES or np.ptp(bins[_EDGE:-_EDGE]) > 5 * _FLAT_BINS:
+        return np.inf
+    _, centres = beneath(ratio, bins)
+    return float(np.ptp([np.median(part) for part in np.array_split(centres[_EDGE:-_EDGE], 4)]))
+
+
+def _on_the_clock(starts: np.ndarray) -> np.ndarray:
+    """Which of these onsets are in a run of _BEATS at equal intervals."""
+    timed = np.zeros(len(starts), bool)
+    for i in range(len(starts) - _BEATS + 1):
+        timed[i : i + _BEATS] |= np.ptp(np.diff(starts[i : i + _BEATS])) <= _JITTER_FRAMES
+    return timed
+
+
+def instruments(calls: np.ndarray, drifts_bins: np.ndarray, scales: Scales) -> np.ndarray:
+    """Which of a recording's calls are calibration tones or a pinger's pings."""
+    pitches = calls["peak_hz"] * scales.window_s
+    made = drifts_bins < np.minimum(_EXACT * pitches, _FLAT_BINS)
+    flat = np.flatnonzero(drifts_bins < _FLAT_BINS)
+    for pitch in np.unique(np.rint(pitches[flat])):
+        alike = flat[np.abs(pitches[flat] - pitch) < 1]
+        made[alike] |= _on_the_clock(calls["start"][alike])
+    return made
+
+
+def is_sounder(train: np.ndarray, times: np.ndarray, scales: Scales) -> bool:
+    """Whether a train's clicks, at these frames, have one pitch and a clock's rhythm."""
+    narrow = train["high_hz"] - train["low_hz"] < _NARROW * (scales.high_hz - scales.low_hz)
+    intervals = np.diff(times)
+    return narrow and np.median(np.abs(intervals - np.median(intervals))) < _TICK_FRAMES

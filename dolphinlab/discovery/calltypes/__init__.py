@@ -1,0 +1,1 @@
+"""Describing whole calls, and grouping them into types."""

@@ -1,0 +1,1 @@
+"""From samples to power over the background, in hertz and seconds."""
