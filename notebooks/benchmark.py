@@ -56,7 +56,7 @@ from IPython.display import display
 from dolphinlab.comparison.alignment import MATCH, MISMATCH, SKIP, align_all
 from dolphinlab.comparison.sequences import from_lists
 from dolphinlab.datasets import simulate
-from dolphinlab.datasets.study import study_folder
+from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.discovery.patterns.decoding import NOISE, JointModel, Mixture
 from dolphinlab.discovery.patterns.dtw import all_pairs
 from dolphinlab.discovery.patterns.features import influence_maps, patch_features

@@ -37,10 +37,10 @@ from dolphinlab.commands.compare import read_comparison
 from dolphinlab.datasets.lessons import material
 from dolphinlab.discovery.scoring import match, types_found
 from dolphinlab.files.folders import ResultFolder
-from dolphinlab.views import contexts
+from dolphinlab.views import context_plots
 from dolphinlab.views.gallery import draw_gallery, examples, gallery, thumbnails
-from dolphinlab.views.rules import draw_rules
-from dolphinlab.views.sounds import annotated, draw_calls, draw_patterns, draw_spectrogram
+from dolphinlab.views.rule_plots import draw_rules
+from dolphinlab.views.sound_plots import annotated, draw_calls, draw_patterns, draw_spectrogram
 from dolphinlab.views.style import figure, png
 from dolphinlab.views.widgets import explore, listen, say
 
@@ -154,7 +154,7 @@ if "context" in metadata:
     metadata.dropna().to_csv(out / "contexts.csv", index=False)
     dolphinlab.compare(out / "repertoire", out / "contexts.csv", out / "comparison", seed=seed, report=False)
     comparison = read_comparison(out / "comparison")
-    display(contexts.draw_mix(comparison.types), contexts.draw_effects(comparison.comparisons))
+    display(context_plots.draw_mix(comparison.types), context_plots.draw_effects(comparison.comparisons))
 else:
     say("Nobody noted the behaviour in these recordings. Run the tour on simulated data to see this step.")
 

@@ -20,16 +20,16 @@ from dolphinlab.discovery.calls.measurements import CALL
 from dolphinlab.discovery.calls.survey import Survey
 from dolphinlab.discovery.calltypes.cues import STEPS
 from dolphinlab.discovery.repertoire import Repertoire, Transcript, call_ids
+from dolphinlab.discovery.result_tables import calls_table, contour_points, dense_table, patterns_table
 from dolphinlab.discovery.sound.scales import Scales
-from dolphinlab.discovery.tables import calls_table, contour_points, dense_table, patterns_table
 from dolphinlab.errors import InputError
 from dolphinlab.files import exports
 from dolphinlab.files.atomic import atomic, write_text
+from dolphinlab.files.claims import CORRECTIONS, Claim, claim
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.folders import DENSE, REMOVED, note_stamps
 from dolphinlab.files.ownership import HIDDEN, digest
 from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, save
-from dolphinlab.files.results import CORRECTIONS, Claim, claim
 from dolphinlab.files.tables import write_table
 
 log = logging.getLogger("dolphinlab")

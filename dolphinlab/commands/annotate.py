@@ -11,9 +11,9 @@ from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder, analyse
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Paths, find_audio
+from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import REPERTOIRE, read_repertoire
-from dolphinlab.files.results import CORRECTIONS
 
 log = logging.getLogger("dolphinlab")
 

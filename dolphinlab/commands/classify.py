@@ -16,13 +16,13 @@ from threadpoolctl import threadpool_limits
 
 from dolphinlab.arguments import checked
 from dolphinlab.errors import InputError
+from dolphinlab.files.archives import load_model, save_model
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.audio import Paths, find_audio, open_audio
+from dolphinlab.files.claims import claim, claim_file
 from dolphinlab.files.clips import read_clips, some
 from dolphinlab.files.groups import tied_together
-from dolphinlab.files.models import load_model, save_model
 from dolphinlab.files.ownership import digest
-from dolphinlab.files.results import claim, claim_file
 from dolphinlab.files.tables import write_table
 from dolphinlab.notes import as_lines, kept_warnings
 from dolphinlab.progress import progress

@@ -12,13 +12,13 @@ import pandas as pd
 
 from dolphinlab.arguments import checked
 from dolphinlab.comparison.contexts import Comparison, compare_contexts
+from dolphinlab.comparison.observations import MAX_NAMES, Observations
 from dolphinlab.comparison.permutation import ALPHA, HALF_WEIGHT
-from dolphinlab.comparison.study import MAX_NAMES, Study
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
+from dolphinlab.files.claims import CORRECTIONS, RUN, Claim, claim, damaged_run, read_run
+from dolphinlab.files.comparison_inputs import folder_of, read_observations
 from dolphinlab.files.metadata import Table
-from dolphinlab.files.results import CORRECTIONS, RUN, Claim, claim, damaged_run, read_run
-from dolphinlab.files.study import folder_of, read_study
 from dolphinlab.files.tables import read_table, write_table
 from dolphinlab.notes import as_lines
 
@@ -41,7 +41,7 @@ def _origin(calls: Table) -> str:
     return f"Calls and types came from dolphinlab {run.get('command')} ({listing}){corrected}. "
 
 
-def methods(study: Study, result: Comparison, seed: int) -> str:
+def methods(study: Observations, result: Comparison, seed: int) -> str:
     """A paragraph for a manuscript, with this run's settings."""
     pairs, contexts, untyped = result.comparisons, result.contexts, result.units["untyped"].sum()
     unit = "group" if study.grouped else "recording"
@@ -91,7 +91,7 @@ def read_comparison(folder: Path) -> Comparison:
 
 
 def _claim(
-    folder: Path, study: Study, sources: list[Table], seed: int, overwrite: bool
+    folder: Path, study: Observations, sources: list[Table], seed: int, overwrite: bool
 ) -> AbstractContextManager[Claim]:
     if (folder / RUN).is_file() and read_run(folder).get("command") != "compare":
         raise InputError(
@@ -107,7 +107,7 @@ def _claim(
     return claim(folder, {"command": "compare", "inputs": inputs, "seed": seed}, OUTPUTS, overwrite=overwrite)
 
 
-def _test(study: Study, seed: int) -> Comparison:
+def _test(study: Observations, seed: int) -> Comparison:
     result = compare_contexts(study, rng=np.random.default_rng(seed))
     for note in result.notes[len(study.notes) :]:  # the others were logged on reading
         log.warning(note)
@@ -133,7 +133,7 @@ def compare(
     """
     if seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
-    study = read_study(calls, metadata)
+    study = read_observations(calls, metadata)
     if out is None:
         return _test(study, seed).comparisons
     folder, origin = Path(os.path.expanduser(out)), _origin(calls)

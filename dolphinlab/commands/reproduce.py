@@ -17,8 +17,8 @@ from dolphinlab.arguments import checked
 from dolphinlab.bundled import NOTEBOOKS
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import atomic, write_text
+from dolphinlab.files.claims import claim
 from dolphinlab.files.ownership import publish, update
-from dolphinlab.files.results import claim
 from dolphinlab.progress import progress
 from dolphinlab.views import contents, pages
 from dolphinlab.views.running import defaults, run_notebook

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from dolphinlab.comparison.observations import Observations, listed
 from dolphinlab.comparison.pairs import run_test
 from dolphinlab.comparison.permutation import ALPHA, holm
-from dolphinlab.comparison.study import Study, listed
 
 SNR_DB = 3  # a difference that changes what is detected
 
 
-def _too_few(study: Study, comparisons: pd.DataFrame, pairs: pd.Series) -> Iterator[str]:
+def _too_few(study: Observations, comparisons: pd.DataFrame, pairs: pd.Series) -> Iterator[str]:
     untested = comparisons["p_value"].isna()
     if (study.calls["type"] == "").all():
         yield "The mix of call types was not tested in any pair, because there are no typed calls."
@@ -34,7 +34,7 @@ def _gap(values: np.ndarray, rows: pd.DataFrame, a: str, seed: int) -> tuple[np.
     return tested.contrast.difference, tested.test.p_value <= max(ALPHA, tested.test.p_smallest)
 
 
-def caveats(study: Study, units: pd.DataFrame, comparisons: pd.DataFrame, seed: int) -> list[str]:
+def caveats(study: Observations, units: pd.DataFrame, comparisons: pd.DataFrame, seed: int) -> list[str]:
     pairs = comparisons["context_a"] + " / " + comparisons["context_b"]
     stretches = study.stretches.sort_values(["file", "onset_s"])
     keys = [stretches["context"], stretches["group"]]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from dolphinlab.comparison.observations import Observations, tally
 from dolphinlab.comparison.permutation import ALPHA
 from dolphinlab.comparison.sequences import split_at_silences
-from dolphinlab.comparison.study import Study, tally
 
 REPEATS = 10
 
@@ -23,7 +23,7 @@ def chi_square(reference: np.ndarray, observed: np.ndarray) -> float:
     return float(chdtrc(seen.sum() - 1, ((observed[seen] - expected) ** 2 / expected).sum()))
 
 
-def histograms(study: Study, gap_s: float = 1.0) -> pd.DataFrame:
+def histograms(study: Observations, gap_s: float = 1.0) -> pd.DataFrame:
     """For each sequence, indexed by context and file: its count of each pattern, and the rules it matches.
 
     A study without patterns uses its typed calls. `gap_s` serves where the study has no rules.

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from dolphinlab.comparison.caveats import caveats
+from dolphinlab.comparison.observations import Observations, listed, tally
 from dolphinlab.comparison.pairs import Tested, run_test
 from dolphinlab.comparison.permutation import ALPHA, PERMUTATIONS, Contrast, Test, holm, shares
-from dolphinlab.comparison.study import Study, listed, tally
 from dolphinlab.errors import InputError
 
 MAX_CONTEXTS = 30  # with more pairs, no sampled p-value could survive the correction
@@ -47,7 +47,7 @@ class _Measure(NamedTuple):
     weights: np.ndarray
 
 
-def _units(study: Study) -> tuple[pd.DataFrame, pd.Series]:
+def _units(study: Observations) -> tuple[pd.DataFrame, pd.Series]:
     """A row for each group in each context, in the order of their recordings, and each stretch's row."""
     calls = study.calls.assign(untyped=study.calls["type"] == "").groupby("stretch")
     counted = calls.agg(calls=("type", "size"), untyped=("untyped", "sum"))
@@ -62,7 +62,7 @@ def _units(study: Study) -> tuple[pd.DataFrame, pd.Series]:
     return units, unit
 
 
-def _measures(study: Study, units: pd.DataFrame, unit: pd.Series) -> dict[str, _Measure]:
+def _measures(study: Observations, units: pd.DataFrame, unit: pd.Series) -> dict[str, _Measure]:
     def mix(sounds: pd.DataFrame, names: pd.Series) -> _Measure:
         counts = tally(sounds["stretch"].map(unit).to_numpy(int), names, len(units))
         return _Measure(list(counts), *shares(counts.to_numpy(int)))
@@ -134,7 +134,7 @@ def _rate_interval(units: pd.DataFrame) -> tuple[float, float, float]:
     return rate, rate / factor, rate * factor
 
 
-def _describe(study: Study, units: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+def _describe(study: Observations, units: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Plain totals for each context: of calls, of each type, and of each transition."""
     grouped, context = units.groupby("context"), study.stretches["context"]
     contexts = grouped.agg(groups=("group", "size"), calls=("calls", "sum"))
@@ -167,7 +167,7 @@ def _describe(study: Study, units: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
 
 
 def _compare_pair(
-    study: Study, a: str, b: str, *, pairs: int, seed: int, permutations: int
+    study: Observations, a: str, b: str, *, pairs: int, seed: int, permutations: int
 ) -> tuple[dict[str, Any], list[pd.DataFrame]]:
     """The pair's row of `comparisons`, and its drivers. Other contexts do not even decide what is rare."""
     pair = study.renamed({a: a, b: b})
@@ -188,7 +188,7 @@ def _compare_pair(
 
 
 def compare_contexts(
-    study: Study, *, rng: np.random.Generator, permutations: int = PERMUTATIONS
+    study: Observations, *, rng: np.random.Generator, permutations: int = PERMUTATIONS
 ) -> Comparison:
     """Test each pair of contexts on the mix of call types; then on rates, transitions, patterns and rules."""
     contexts = study.contexts

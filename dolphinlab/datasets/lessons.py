@@ -9,7 +9,7 @@ import pandas as pd
 
 from dolphinlab.datasets import sounds
 from dolphinlab.datasets.public import SetUnavailable, public_set
-from dolphinlab.datasets.study import study_folder
+from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.discovery.calls.excerpts import Recording
 from dolphinlab.discovery.calls.measurements import CLICKS, TONAL
 from dolphinlab.discovery.calls.survey import survey, survey_clip

@@ -13,10 +13,10 @@ import pandas as pd
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import SUFFIXES
+from dolphinlab.files.claims import RUN
 from dolphinlab.files.formats import read_file
 from dolphinlab.files.metadata import CONTEXT_COLUMNS
 from dolphinlab.files.names import FileNames
-from dolphinlab.files.results import RUN
 from dolphinlab.files.tables import WrongTable, column_key, read_table
 from dolphinlab.progress import progress
 

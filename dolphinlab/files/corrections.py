@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.errors import InputError, plain_errors
+from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.ownership import lock
-from dolphinlab.files.results import CORRECTIONS
 from dolphinlab.files.tables import composed, numbers, read_table
 
 LOG_VERSION = 1

@@ -23,9 +23,9 @@ from dolphinlab.discovery.sound.spectrogram import (
 from dolphinlab.errors import InputError, plain_errors
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.audio import Audio, Paths, file_stamp, find_audio, open_audio
+from dolphinlab.files.claims import damaged_run, read_run
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.ownership import HIDDEN, digest
-from dolphinlab.files.results import damaged_run, read_run
 from dolphinlab.files.tables import as_typed, match_files, numbers, read_table
 
 REMOVED, DENSE = "removed.csv", "dense.csv"

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from dolphinlab.errors import InputError
+from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.corrections import UNTYPED, Corrections
-from dolphinlab.files.results import CORRECTIONS
 from dolphinlab.files.tables import (
     WrongTable,
     as_typed,

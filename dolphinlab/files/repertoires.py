@@ -14,10 +14,10 @@ from dolphinlab.discovery.patterns.dtw import References
 from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.discovery.sound.scales import stored_scales
 from dolphinlab.errors import InputError
+from dolphinlab.files.archives import load_model, save_model
+from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.corrections import Corrections
-from dolphinlab.files.models import load_model, save_model
 from dolphinlab.files.ownership import edited, owned
-from dolphinlab.files.results import CORRECTIONS
 
 REPERTOIRE = "repertoire.npz"
 DESCRIPTIONS = "descriptions.npy"

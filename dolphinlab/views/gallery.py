@@ -18,7 +18,7 @@ from PIL import Image
 from dolphinlab.errors import InputError
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.threads import in_threads
-from dolphinlab.views.sounds import QUIET_DB, colour_of, loud_db
+from dolphinlab.views.sound_plots import QUIET_DB, colour_of, loud_db
 from dolphinlab.views.widgets import player
 
 EXAMPLES = 6

@@ -36,7 +36,7 @@ from dolphinlab.datasets.lessons import material
 from dolphinlab.discovery.sound.scales import PRESETS, choose_scales
 from dolphinlab.discovery.sound.spectrogram import above_background, background, decibels, spectrogram
 from dolphinlab.files.audio import read_audio
-from dolphinlab.views.sounds import annotated, draw_spectrogram
+from dolphinlab.views.sound_plots import annotated, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, listen, say
 

@@ -39,7 +39,7 @@ from dolphinlab.discovery.patterns.features import (
     patch_features,
     sample_patches,
 )
-from dolphinlab.views.sounds import INK, draw_codebook, draw_influence
+from dolphinlab.views.sound_plots import INK, draw_codebook, draw_influence
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
 

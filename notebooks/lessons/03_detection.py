@@ -39,11 +39,11 @@ from dolphinlab.discovery.calls.whistle_map import whistle_map
 from dolphinlab.discovery.patterns.features import floored, patch_features
 from dolphinlab.discovery.patterns.forest import train_forest
 from dolphinlab.discovery.patterns.windows import at_most
+from dolphinlab.discovery.result_tables import calls_table
 from dolphinlab.discovery.sound.spans import depth, runs
 from dolphinlab.discovery.sound.spectrogram import Sound, Spectrogram, above_background, decibels, spectrogram
-from dolphinlab.discovery.tables import calls_table
 from dolphinlab.files.audio import read_audio
-from dolphinlab.views.sounds import annotated, draw_spectrogram
+from dolphinlab.views.sound_plots import annotated, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
 

@@ -38,7 +38,7 @@ from dolphinlab.discovery.patterns.features import floored, patch_features
 from dolphinlab.discovery.patterns.windows import MIN_CLUSTER, cluster_windows, sliding_windows
 from dolphinlab.discovery.sound.spectrogram import decibels
 from dolphinlab.views.gallery import draw_gallery, thumbnail
-from dolphinlab.views.sounds import INK, colour_of
+from dolphinlab.views.sound_plots import INK, colour_of
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
 
@@ -222,7 +222,7 @@ say(
 # %% [markdown]
 # The package fills the same table. But a squared difference is two squares less twice a product, so it
 # gets the frame costs from matrix products, with the same small routine as the patch features
-# (`discovery/product.py`). It also warps 32 pairs side by side, so that one instruction serves several.
+# (`matrix_product.py`). It also warps 32 pairs side by side, so that one instruction serves several.
 #
 # *Agglomerative clustering* starts with each window alone, and keeps merging the two closest clusters.
 # With *average linkage*, the distance between two clusters is the mean over all pairs with one member in

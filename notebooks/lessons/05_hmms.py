@@ -39,10 +39,10 @@ from dolphinlab.discovery.patterns.dtw import all_pairs
 from dolphinlab.discovery.patterns.features import floored, patch_features
 from dolphinlab.discovery.patterns.hmm import baum_welch
 from dolphinlab.discovery.patterns.windows import at_most, cluster_windows, sliding_windows, variance_floor
+from dolphinlab.discovery.result_tables import patterns_table
 from dolphinlab.discovery.sound.spans import runs
 from dolphinlab.discovery.sound.spectrogram import Spectrogram, decibels
-from dolphinlab.discovery.tables import patterns_table
-from dolphinlab.views.sounds import annotated, draw_patterns, draw_spectrogram
+from dolphinlab.views.sound_plots import annotated, draw_patterns, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
 

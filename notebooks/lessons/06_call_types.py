@@ -39,7 +39,7 @@ from dolphinlab.discovery.patterns.dtw import all_pairs
 from dolphinlab.discovery.patterns.features import learn_codebook, sample_patches
 from dolphinlab.discovery.sound.spectrogram import decibels
 from dolphinlab.views.gallery import draw_gallery, thumbnail
-from dolphinlab.views.sounds import INK, colour_of
+from dolphinlab.views.sound_plots import INK, colour_of
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
 

@@ -38,9 +38,9 @@ from dolphinlab.comparison.rules import learn_rules, propose
 from dolphinlab.comparison.sequences import from_lists, split_at_silences
 from dolphinlab.datasets import simulate
 from dolphinlab.datasets.public import SetUnavailable, public_set
-from dolphinlab.datasets.study import study_folder
+from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.files.annotations import read_annotations
-from dolphinlab.views.rules import draw_alignment, draw_rules
+from dolphinlab.views.rule_plots import draw_alignment, draw_rules
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
 

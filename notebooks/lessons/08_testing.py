@@ -31,8 +31,8 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.comparison.chi_square import chi_square
+from dolphinlab.comparison.observations import tally
 from dolphinlab.comparison.permutation import ALPHA, Contrast, holm, shares
-from dolphinlab.comparison.study import tally
 from dolphinlab.datasets.designs import Design, simulate_design, wdp_2011
 from dolphinlab.datasets.public import SetUnavailable
 from dolphinlab.views.style import COLOURS, figure

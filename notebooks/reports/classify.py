@@ -29,8 +29,8 @@ from tempfile import TemporaryDirectory
 
 from IPython.display import display
 
+from dolphinlab.files.claims import read_run
 from dolphinlab.files.clips import some
-from dolphinlab.files.results import read_run
 from dolphinlab.files.tables import read_table
 from dolphinlab.recognition import evaluation
 from dolphinlab.views import species as views

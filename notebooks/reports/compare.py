@@ -34,7 +34,7 @@ from IPython.display import display
 import dolphinlab
 from dolphinlab.commands.compare import read_comparison
 from dolphinlab.comparison.permutation import ALPHA
-from dolphinlab.views import contexts as views
+from dolphinlab.views import context_plots as views
 from dolphinlab.views.widgets import say
 
 if not folder:

@@ -34,8 +34,8 @@ import dolphinlab
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.ownership import edited
 from dolphinlab.views.gallery import gallery, play
-from dolphinlab.views.rules import draw_rules
-from dolphinlab.views.sounds import annotated, colour_of
+from dolphinlab.views.rule_plots import draw_rules
+from dolphinlab.views.sound_plots import annotated, colour_of
 from dolphinlab.views.style import figure
 from dolphinlab.views.widgets import say
 

@@ -46,7 +46,7 @@ from dolphinlab.discovery import scoring
 from dolphinlab.discovery.calls.measurements import CLICKS
 from dolphinlab.discovery.calltypes import grouping
 from dolphinlab.discovery.patterns.dtw import all_pairs
-from dolphinlab.discovery.tables import calls_table
+from dolphinlab.discovery.result_tables import calls_table
 from dolphinlab.files.audio import find_audio
 from dolphinlab.files.repertoires import read_repertoire
 from dolphinlab.files.tables import write_table

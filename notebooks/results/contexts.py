@@ -37,17 +37,17 @@ import dolphinlab
 from dolphinlab.bundled import DATA
 from dolphinlab.comparison.chi_square import histograms, paper_table, with_colours
 from dolphinlab.comparison.contexts import compare_contexts
+from dolphinlab.comparison.observations import tally
 from dolphinlab.comparison.permutation import ALPHA
 from dolphinlab.comparison.rules import find_rules
-from dolphinlab.comparison.study import tally
 from dolphinlab.datasets import designs, simulate
 from dolphinlab.datasets.public import SetUnavailable, public_set
-from dolphinlab.datasets.study import study_folder
+from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.files.annotations import read_annotations
-from dolphinlab.files.study import read_study
+from dolphinlab.files.comparison_inputs import read_observations
 from dolphinlab.files.tables import write_table
-from dolphinlab.views.contexts import draw_effects, draw_paper_tables
-from dolphinlab.views.rules import draw_rules
+from dolphinlab.views.context_plots import draw_effects, draw_paper_tables
+from dolphinlab.views.rule_plots import draw_rules
 from dolphinlab.views.widgets import say
 
 logging.getLogger("dolphinlab").setLevel("ERROR")  # the notes that matter are shown below
@@ -70,7 +70,7 @@ def from_audio(folder, **options):
     """The study that `discover` finds in a folder, without seeing the contexts in its clips.csv."""
     out = Path(scratch.name) / folder.name
     dolphinlab.discover(folder, out, seed=seed, report=False, **options)
-    return read_study(out, folder / "clips.csv")
+    return read_observations(out, folder / "clips.csv")
 
 
 def if_public(load):
@@ -216,12 +216,12 @@ both_tests(SIMULATED, "from audio", study)
 if scenes := if_public(lambda: public_set("whistle-scenes")):
     name = "whistle-scenes (semi-synthetic)"
     both_tests(name, "from audio", from_audio(scenes))
-    both_tests(name, "true labels", read_study(scenes / "truth.csv", scenes / "clips.csv"))
+    both_tests(name, "true labels", read_observations(scenes / "truth.csv", scenes / "clips.csv"))
 for group in ("day", "sequence"):
     if whistles := if_public(lambda group=group: designs.dolphinfree(group)):
-        both_tests("dolphinfree (real)", f"given labels, grouped by {group}", read_study(*whistles))
+        both_tests("dolphinfree (real)", f"given labels, grouped by {group}", read_observations(*whistles))
 if wdp:
-    both_tests("wdp-2011 (real)", "given labels", read_study(*wdp))
+    both_tests("wdp-2011 (real)", "given labels", read_observations(*wdp))
 if cats := if_public(lambda: public_set("cats")):
     both_tests(
         "cats (real)", "from audio", from_audio(cats, clips=True, low_hz=200, high_hz=3_800, window_s=0.032)

@@ -41,7 +41,7 @@ from dolphinlab.datasets.sounds import RATE_HZ
 from dolphinlab.discovery.line_scoring import score_lines
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.tables import write_table
-from dolphinlab.views.sounds import annotated
+from dolphinlab.views.sound_plots import annotated
 from dolphinlab.views.widgets import say
 
 logging.getLogger("dolphinlab").setLevel("ERROR")

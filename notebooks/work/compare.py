@@ -41,9 +41,9 @@ from IPython.display import display
 import dolphinlab
 from dolphinlab.comparison.contexts import compare_contexts
 from dolphinlab.datasets.public import SetUnavailable, public_set
-from dolphinlab.datasets.study import study_folder
-from dolphinlab.files.study import read_study
-from dolphinlab.views import contexts as views
+from dolphinlab.datasets.simulated_study import study_folder
+from dolphinlab.files.comparison_inputs import read_observations
+from dolphinlab.views import context_plots as views
 from dolphinlab.views.widgets import explore, say
 
 logging.getLogger("dolphinlab").setLevel("ERROR")  # the notes are shown below
@@ -58,7 +58,7 @@ if not calls:
     calls, metadata, out = folder / "truth.csv", folder / "clips.csv", ""
 if not metadata:
     raise dolphinlab.InputError("Set `metadata` to a table with the columns file and context.")
-study = read_study(calls, metadata)
+study = read_observations(calls, metadata)
 
 # %% [markdown]
 # ## All contexts

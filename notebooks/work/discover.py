@@ -48,7 +48,7 @@ import dolphinlab
 from dolphinlab.datasets.lessons import material
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.views.gallery import gallery
-from dolphinlab.views.sounds import annotated
+from dolphinlab.views.sound_plots import annotated
 from dolphinlab.views.widgets import explore, say
 
 own = bool(audio)

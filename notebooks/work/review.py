@@ -32,7 +32,7 @@ seed = 0
 from tempfile import TemporaryDirectory
 
 import dolphinlab
-from dolphinlab.datasets.study import study_folder
+from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.views.review.panel import Review
 
 results = folder

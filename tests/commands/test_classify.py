@@ -10,8 +10,8 @@ import soxr
 
 from dolphinlab import InputError, classify
 from dolphinlab.datasets.animals import write_animals
-from dolphinlab.files import models
-from dolphinlab.files.models import load_model, save_model
+from dolphinlab.files import archives
+from dolphinlab.files.archives import load_model, save_model
 from dolphinlab.files.tables import read_table, write_table
 
 
@@ -108,7 +108,7 @@ def test_the_sample_rate_does_not_give_a_class_away(tmp_path):
 
 def test_a_model_of_format_1_listens_at_its_own_rate(folder, monkeypatch):
     model = load_model(folder / "model", classify.KIND)
-    monkeypatch.setattr(models, "FORMAT_VERSION", 1)
+    monkeypatch.setattr(archives, "FORMAT_VERSION", 1)
     save_model(folder / "old", classify.KIND, *model)
     monkeypatch.undo()
     soundfile.write(folder / "slow.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 8000)

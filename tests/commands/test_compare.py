@@ -11,9 +11,9 @@ from dolphinlab.commands.compare import read_comparison
 from dolphinlab.comparison.contexts import compare_contexts
 from dolphinlab.datasets.designs import dolphinfree, simulate_design
 from dolphinlab.errors import InputError
+from dolphinlab.files.claims import claim
+from dolphinlab.files.comparison_inputs import read_observations
 from dolphinlab.files.corrections import Corrections
-from dolphinlab.files.results import claim
-from dolphinlab.files.study import read_study
 from dolphinlab.files.tables import write_table
 
 METADATA = pd.DataFrame({"file": [f"r{n}.wav" for n in range(10)], "context": ["01"] * 5 + ["NA"] * 5})
@@ -202,7 +202,7 @@ def test_thousands_of_types_are_pooled(folder):
 
 
 def test_contexts_can_be_pooled(folder):
-    study = read_study(folder, METADATA.assign(context=list("aabbccddee"))).renamed(
+    study = read_observations(folder, METADATA.assign(context=list("aabbccddee"))).renamed(
         {"a": "x", "b": "x", "e": "y"}
     )
     assert (study.contexts, len(study.calls)) == (["x", "y"], 4 * 3 + 2 * 6)
@@ -289,7 +289,7 @@ def test_a_pair_depends_on_no_other_context_and_on_no_name():
             dolphinlab.compare(calls, alone),
             dolphinlab.compare(calls, alone.replace({"context": {"a": "z"}})[::-1]),
             compare_contexts(
-                read_study(calls, metadata).renamed({"a": "y", "b": "x"}), rng=np.random.default_rng(0)
+                read_observations(calls, metadata).renamed({"a": "y", "b": "x"}), rng=np.random.default_rng(0)
             ).comparisons,
         ]
     )

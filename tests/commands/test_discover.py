@@ -15,7 +15,7 @@ from seas import add, hiss, pulses, scene, sweep
 import dolphinlab
 from dolphinlab import InputError
 from dolphinlab.commands import recordings, workers
-from dolphinlab.files import models
+from dolphinlab.files import archives
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.repertoires import read_repertoire
@@ -435,13 +435,13 @@ def test_a_killed_run_resumes_and_redoes_what_changed(audio, tmp_path, monkeypat
 @pytest.mark.parametrize("damage", ["cut", "flipped", "text", "part missing", "newer"])
 def test_a_damaged_or_newer_repertoire_gets_a_clear_error(audio, learned, tmp_path, monkeypatch, damage):
     path = shutil.copytree(learned, tmp_path / "copy") / "repertoire.npz"
-    whole, (facts, arrays) = path.read_bytes(), models.load_model(path, "repertoire")
+    whole, (facts, arrays) = path.read_bytes(), archives.load_model(path, "repertoire")
     if damage == "newer":
         with monkeypatch.context() as patch:
-            patch.setattr(models, "FORMAT_VERSION", 99)
-            models.save_model(path, "repertoire", facts, arrays)
+            patch.setattr(archives, "FORMAT_VERSION", 99)
+            archives.save_model(path, "repertoire", facts, arrays)
     elif damage == "part missing":
-        models.save_model(path, "repertoire", facts, {name: arrays[name] for name in list(arrays)[1:]})
+        archives.save_model(path, "repertoire", facts, {name: arrays[name] for name in list(arrays)[1:]})
     else:
         path.write_bytes(
             {"cut": whole[:9000], "flipped": whole[:9000] + b"????" + whole[9004:], "text": b"hello"}[damage]

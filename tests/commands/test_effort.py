@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import dolphinlab
+from dolphinlab.files.comparison_inputs import read_observations
 from dolphinlab.files.corrections import Corrections, read_calls
-from dolphinlab.files.study import read_study
 from dolphinlab.files.tables import write_table
 
 TYPES = {"a": "xxy", "b": "xy", "c": "yy", "d": "xyy", "e": "xy", "quiet": ""}
@@ -34,7 +34,7 @@ def effort(study):
 
 
 def test_all_calls_leave_a_silent_recording_as_effort(calls):
-    study = read_study(calls, METADATA)
+    study = read_observations(calls, METADATA)
     assert (effort(study), study.notes) == (set(TYPES), [])
 
 
@@ -51,7 +51,7 @@ def test_dropped_recordings_are_as_if_the_metadata_lacked_them(calls, tmp_path, 
 
 @pytest.mark.parametrize("wanted", ["type == 'x'", "confidence > 0.5"])
 def test_a_filter_on_calls_keeps_the_effort_and_takes_their_patterns(calls, wanted):
-    study = read_study(calls.query(wanted).assign(type="renamed"), METADATA)
+    study = read_observations(calls.query(wanted).assign(type="renamed"), METADATA)
     assert effort(study) == set(TYPES)
     assert study.patterns["type"].value_counts().to_dict() == {"start": 5, "x": 5}
 
@@ -62,7 +62,7 @@ def test_where_dropped_cannot_be_told_from_silent_there_are_no_rates_until_we_ar
     assert pairs["rate_p_value"].isna().all() and pairs["p_value"].notna().all()
     assert "Call rates are not tested. a, c had calls" in pairs.attrs["notes"][0]
     chosen.attrs["silent"] = ["c"]
-    assert effort(read_study(chosen, METADATA.drop(0))) == set(TYPES) - {"a"}
+    assert effort(read_observations(chosen, METADATA.drop(0))) == set(TYPES) - {"a"}
 
 
 @pytest.mark.parametrize("as_frame", [False, True])
@@ -70,7 +70,7 @@ def test_rejected_calls_leave_the_patterns_and_rules_but_not_the_effort(calls, t
     Corrections(tmp_path).reject(calls["id"][calls["type"] == "y"])
     standing = read_calls(tmp_path)
     standing.attrs["folder"] = str(tmp_path)
-    study = read_study(standing if as_frame else tmp_path, METADATA)
+    study = read_observations(standing if as_frame else tmp_path, METADATA)
     assert study.patterns["type"].value_counts().to_dict() == {"start": 5, "x": 5}
     assert study.rule_matches()["start y"].tolist() == [False] * 5
     assert effort(study) == set(TYPES)
@@ -80,7 +80,7 @@ def test_a_rejected_train_leaves_the_patterns_of_a_whistle_within_it(calls, tmp_
     train = calls[:1].assign(id="train", onset_s=0.0, offset_s=9.0, type="clicks")
     write_table(pd.concat([calls, train]), tmp_path / "calls.csv")
     Corrections(tmp_path).reject(["train"])
-    assert len(read_study(tmp_path, METADATA).patterns) == 2 * len(calls)
+    assert len(read_observations(tmp_path, METADATA).patterns) == 2 * len(calls)
 
 
 @pytest.fixture
@@ -104,12 +104,12 @@ def test_a_folder_that_was_read_whole_raises_no_note_also_the_second_time(tracks
 def test_unread_annotations_are_no_effort(tracks, name):
     (tracks / "e.txt").unlink()
     (tracks / name).write_text("1\t2\tx\n3\t\ty\n")
-    study = read_study(tracks, tracks / "metadata.csv")
+    study = read_observations(tracks, tracks / "metadata.csv")
     assert effort(study) == set(TYPES) - {"e"}
     assert name in study.notes[0] and study.notes[1] == "Annotations not read, and so left out: e."
 
 
 def test_an_unreadable_table_of_unknown_recordings_stops_the_rates(tracks):
     (tracks / "day2.xlsx").write_text("not a workbook")
-    study = read_study(tracks, tracks / "metadata.csv")
+    study = read_observations(tracks, tracks / "metadata.csv")
     assert effort(study) == set() and "No table that was read covers quiet" in study.notes[1]

@@ -5,8 +5,8 @@ from naive import comparison as naive
 from scipy import stats
 
 from dolphinlab.comparison.chi_square import chi_square, paper_table, with_colours
+from dolphinlab.comparison.observations import tally
 from dolphinlab.comparison.permutation import Contrast, holm, shares
-from dolphinlab.comparison.study import tally
 from dolphinlab.datasets.designs import Design, simulate_design, wdp_2011
 
 DESIGNS = {"nested": (4, 5, 0), "crossed": (0, 0, 5), "mixed": (2, 3, 2), "one-sided": (3, 0, 3)}

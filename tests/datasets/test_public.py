@@ -11,7 +11,7 @@ import soundfile as sf
 from dolphinlab.datasets import public
 from dolphinlab.datasets.public import REGISTRY, SetUnavailable, public_set, public_sets
 from dolphinlab.errors import InputError
-from dolphinlab.files.results import digest
+from dolphinlab.files.claims import digest
 from dolphinlab.files.tables import read_table, write_table
 
 DOWNLOADS = [

@@ -11,14 +11,14 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from dolphinlab.datasets import simulate, sounds, study
+from dolphinlab.datasets import simulate, simulated_study, sounds
 from dolphinlab.datasets.sounds import RATE_HZ
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
-    study.write_study(folder)
+    simulated_study.write_study(folder)
     return folder
 
 
@@ -159,17 +159,17 @@ def test_a_long_recording_has_its_calls_where_the_truth_says(tmp_path):
 
 
 def test_the_cache_survives_a_race_a_lost_file_and_a_changed_simulator(tmp_path, monkeypatch):
-    monkeypatch.setattr(study.platformdirs, "user_cache_path", lambda name: tmp_path / "cache")
-    monkeypatch.setattr(study, "_CONTEXTS", {"play_01.wav": "play", "unlabelled_01.wav": ""})
+    monkeypatch.setattr(simulated_study.platformdirs, "user_cache_path", lambda name: tmp_path / "cache")
+    monkeypatch.setattr(simulated_study, "_CONTEXTS", {"play_01.wav": "play", "unlabelled_01.wav": ""})
     with ThreadPoolExecutor(4) as pool:
-        (folder,) = set(pool.map(study.study_folder, [0] * 4))
+        (folder,) = set(pool.map(simulated_study.study_folder, [0] * 4))
     assert list((tmp_path / "cache").iterdir()) == [folder]
     wav = folder / "play_01.wav"
     content, written = wav.read_bytes(), wav.stat().st_mtime_ns
-    assert study.study_folder() == folder and wav.stat().st_mtime_ns == written
+    assert simulated_study.study_folder() == folder and wav.stat().st_mtime_ns == written
     wav.unlink()
-    assert (study.study_folder() / wav.name).read_bytes() == content
-    assert (study.study_folder(1) / wav.name).read_bytes() != content
+    assert (simulated_study.study_folder() / wav.name).read_bytes() == content
+    assert (simulated_study.study_folder(1) / wav.name).read_bytes() != content
     (tmp_path / "sounds.py").write_text("changed")
     monkeypatch.setattr(sounds, "__file__", str(tmp_path / "sounds.py"))
-    assert study.study_folder() != folder
+    assert simulated_study.study_folder() != folder

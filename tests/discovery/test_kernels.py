@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from dolphinlab import InputError
 from dolphinlab.discovery.calls import ridges
-from dolphinlab.discovery.patterns import dtw, features, product
+from dolphinlab.discovery.patterns import dtw, features, matrix_product
 from dolphinlab.discovery.patterns.forest import train_forest
 from dolphinlab.discovery.sound.scales import PRESETS, choose_scales
 from dolphinlab.discovery.sound.spectrogram import Sound, above_background, read_spectrogram, spectrogram
@@ -66,10 +66,10 @@ def test_product_equals_numpy(seed):
     rng = np.random.default_rng(seed)
     depth, columns = rng.integers(1, 70, 2)
     left, right = rng.normal(size=500).astype("f"), rng.normal(size=(depth, columns))
-    starts, offsets = rng.integers(0, 250, 3 * product.ROWS), rng.integers(0, 250, depth)
-    panels = product.panels(right)
-    out = np.empty((len(starts), len(panels) * product.COLUMNS), "f")
-    product.multiply(left, starts, offsets, panels, out)
+    starts, offsets = rng.integers(0, 250, 3 * matrix_product.ROWS), rng.integers(0, 250, depth)
+    panels = matrix_product.panels(right)
+    out = np.empty((len(starts), len(panels) * matrix_product.COLUMNS), "f")
+    matrix_product.multiply(left, starts, offsets, panels, out)
     np.testing.assert_allclose(out[:, :columns], left[starts[:, None] + offsets] @ right, atol=1e-4)
 
 

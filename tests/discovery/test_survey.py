@@ -5,9 +5,9 @@ from seas import add, hiss, pulses, scene, sweep
 
 from dolphinlab.datasets import simulate, sounds
 from dolphinlab.discovery.calls.survey import survey, survey_clip
+from dolphinlab.discovery.result_tables import calls_table, contour_points
 from dolphinlab.discovery.sound.scales import PRESETS
 from dolphinlab.discovery.sound.spectrogram import Sound
-from dolphinlab.discovery.tables import calls_table, contour_points
 
 DOLPHIN = PRESETS["dolphin"]
 

@@ -10,10 +10,10 @@ from dolphinlab.datasets import ships, voices
 from dolphinlab.discovery.calls.linking import assign, bridge, joined
 from dolphinlab.discovery.calls.pieces import peaks
 from dolphinlab.discovery.calls.survey import survey
+from dolphinlab.discovery.result_tables import calls_table
 from dolphinlab.discovery.sound.scales import PRESETS, choose_scales
 from dolphinlab.discovery.sound.spans import cut, depth, runs
 from dolphinlab.discovery.sound.spectrogram import Sound
-from dolphinlab.discovery.tables import calls_table
 
 DOLPHIN = PRESETS["dolphin"]
 RISE, ARCH = (6_000, 13_000), 7_000 + 6_000 * np.sin(np.linspace(0, np.pi, 50))

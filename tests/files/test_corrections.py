@@ -5,8 +5,8 @@ import pytest
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import read_annotations
+from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.corrections import Corrections, read_calls
-from dolphinlab.files.results import CORRECTIONS
 
 AUTOMATIC = {"01": "A", "02": "A", "03": "B", "04": "NA", "05": "", "06": "B"}
 

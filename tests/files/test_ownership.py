@@ -9,8 +9,8 @@ import pytest
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
+from dolphinlab.files.claims import claim, claim_file, read_run
 from dolphinlab.files.ownership import HIDDEN, update
-from dolphinlab.files.results import claim, claim_file, read_run
 
 OUTPUTS = ["a.csv", "b.csv", "raven/*.txt"]
 

@@ -18,7 +18,7 @@ from dolphinlab.discovery.sound.spectrogram import Spectrogram
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.views.gallery import examples, gallery, thumbnail
 from dolphinlab.views.pages import render_report
-from dolphinlab.views.sounds import annotated, colour_of
+from dolphinlab.views.sound_plots import annotated, colour_of
 from dolphinlab.views.style import png
 
 # ruff: noqa: F811

@@ -9,7 +9,7 @@ from browser import lab  # noqa: F401
 
 import dolphinlab
 from dolphinlab.bundled import NOTEBOOKS
-from dolphinlab.datasets.study import study_folder
+from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import read_annotations
 from dolphinlab.files.corrections import Corrections, read_calls

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from dolphinlab.discovery.patterns.product import COLUMNS, ROWS, multiply, panels
+from dolphinlab.discovery.patterns.matrix_product import COLUMNS, ROWS, multiply, panels
 from dolphinlab.threads import in_threads
 
 LANES = 32  # pairs that are warped side by side

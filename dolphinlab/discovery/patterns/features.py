@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter
 
 from dolphinlab.discovery.patterns.kmeans import kmeans
-from dolphinlab.discovery.patterns.product import COLUMNS, ROWS, multiply, panels
+from dolphinlab.discovery.patterns.matrix_product import COLUMNS, ROWS, multiply, panels
 from dolphinlab.discovery.sound.spectrogram import decibels
 from dolphinlab.threads import in_threads
 

@@ -8,10 +8,10 @@ import numpy as np
 from dolphinlab.commands.export import Exporter
 from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE, Similarity
 from dolphinlab.errors import InputError
+from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.corrections import Entry
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.repertoires import DESCRIPTIONS, read_descriptions
-from dolphinlab.files.results import CORRECTIONS
 from dolphinlab.views.review.pictures import REJECTED, label
 
 COLUMNS, PAGE = 8, 16

@@ -17,7 +17,7 @@ from matplotlib.patches import Circle
 from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE, Map
 from dolphinlab.files.corrections import UNTYPED
 from dolphinlab.files.folders import ResultFolder
-from dolphinlab.views import gallery, sounds
+from dolphinlab.views import gallery, sound_plots
 from dolphinlab.views.style import figure, png
 
 REJECTED = " (rejected)"  # no type's name starts with a space
@@ -52,7 +52,7 @@ def label(group: str) -> str:
 
 
 def colour(group: str) -> str:
-    return "#c3cad1" if group == REJECTED else sounds.colour_of(group)
+    return "#c3cad1" if group == REJECTED else sound_plots.colour_of(group)
 
 
 def draw_map(axes: Axes, layout: Map, groups: dict[str, np.ndarray]) -> None:
@@ -102,10 +102,10 @@ def in_recording(result: ResultFolder, call: Any, calls: pd.DataFrame, margin_s:
     """A call, underlined, among the calls around it."""
     picture, axes = figure(width=5.25, height=2.5)
     picture.set_dpi(150)
-    sounds.draw_spectrogram(
+    sound_plots.draw_spectrogram(
         axes, result.spectrogram(call.file, call.onset_s - margin_s, stop_s(call) + margin_s)
     )
-    sounds.draw_calls(axes, calls[(calls["file"] == call.file) & ~calls["rejected"]])
+    sound_plots.draw_calls(axes, calls[(calls["file"] == call.file) & ~calls["rejected"]])
     axes.axvspan(call.onset_s, call.offset_s, 0, 0.025, color="#111")
     return image(png(picture), "The call in its recording")
 

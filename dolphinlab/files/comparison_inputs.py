@@ -1,4 +1,4 @@
-"""A study from the user's files: calls, what lies beside them, and metadata."""
+"""The observations to compare, from the user's files: calls, what lies beside them, and metadata."""
 
 import logging
 from collections.abc import Iterable
@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.comparison.expressions import elements
+from dolphinlab.comparison.observations import Observations, listed, make_observations
 from dolphinlab.comparison.selection import Emptied, among, emptied_recordings, patterns_without
-from dolphinlab.comparison.study import Study, listed, make_study
 from dolphinlab.errors import InputError, plain_errors
 from dolphinlab.files.annotations import check_ends, read_annotations, was_analysed
 from dolphinlab.files.audio import find_audio, open_audio
+from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.formats import read_file
 from dolphinlab.files.metadata import Table, as_text, merge_ranges, read_metadata, require
-from dolphinlab.files.results import CORRECTIONS
 from dolphinlab.files.tables import column_key, match_files, numbers, read_table
 from dolphinlab.notes import kept_warnings
 
@@ -188,7 +188,7 @@ def _explain_selection(emptied: Emptied, empty: pd.Series, source: Path) -> None
         )
 
 
-def _read_study(calls: Table, metadata: Table) -> Study:
+def _read_observations(calls: Table, metadata: Table) -> Observations:
     table, recordings = _calls_and_recordings(calls, metadata)
     facts, table.attrs = table.attrs, {}
     folder, source = folder_of(calls), _source_of(calls, table)
@@ -219,18 +219,18 @@ def _read_study(calls: Table, metadata: Table) -> Study:
         patterns = None if patterns is None else patterns_without(patterns, absent, table)
     table = check_ends(table, recordings["duration_s"])
     snr_db = pd.to_numeric(table["snr_db"], errors="coerce") if "snr_db" in table else np.nan
-    study = make_study(table[_SOUND].assign(snr_db=snr_db), stretches, patterns, rules, gap_s)
+    study = make_observations(table[_SOUND].assign(snr_db=snr_db), stretches, patterns, rules, gap_s)
     return study.without_rates() if unplaced or empty.isin(emptied.doubtful).any() else study
 
 
 @plain_errors()
-def read_study(calls: Table, metadata: Table) -> Study:
+def read_observations(calls: Table, metadata: Table) -> Observations:
     """Read calls and metadata, with `recordings.csv`, `patterns.csv` and `rules.csv` if they lie beside.
 
     Every warning is logged, and is among the study's `notes`.
     """
     with kept_warnings() as notes:
-        study = _read_study(calls, metadata)
+        study = _read_observations(calls, metadata)
         for note in study.notes:
             log.warning(note)
     return replace(study, notes=list(dict.fromkeys(notes)))

@@ -1,4 +1,4 @@
-"""A study: stretches of recording, each with one context, and the sounds that start in them."""
+"""What a comparison rests on: stretches of recording with one context each, and the sounds in them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ def listed(names: Iterable, limit: int = 10) -> str:
 
 
 @dataclass(frozen=True)
-class Study:
+class Observations:
     """`stretches` has `file, context, group, onset_s, offset_s, minutes, sample_rate_hz`.
 
     `calls` and `patterns` point into it with a column `stretch`. `notes` say what was left out.
@@ -37,7 +37,7 @@ class Study:
     def contexts(self) -> list[str]:
         return sorted(set(self.stretches["context"]))
 
-    def renamed(self, contexts: Mapping[str, str]) -> "Study":
+    def renamed(self, contexts: Mapping[str, str]) -> "Observations":
         """The study with its contexts renamed or pooled. Those that are not named are left out."""
         stretches = self.stretches.assign(context=self.stretches["context"].map(contexts)).dropna(
             subset="context"
@@ -47,7 +47,7 @@ class Study:
         )
         return replace(self, stretches=stretches, calls=calls, patterns=patterns)
 
-    def without_rates(self) -> "Study":
+    def without_rates(self) -> "Observations":
         return replace(self, stretches=self.stretches.assign(minutes=np.nan))
 
     def transitions(self) -> pd.DataFrame:
@@ -102,13 +102,13 @@ def _place(sounds: pd.DataFrame, stretches: pd.DataFrame) -> pd.DataFrame:
     return placed.drop(columns=["number", "until_s"]).sort_values("stretch", kind="stable", ignore_index=True)
 
 
-def make_study(
+def make_observations(
     calls: pd.DataFrame,
     stretches: pd.DataFrame,
     patterns: pd.DataFrame | None = None,
     rules: Sequence[str] = (),
     gap_s: float = np.nan,
-) -> Study:
+) -> Observations:
     """Put each sound in its stretch. Stretches need `file` and `context`, and must not overlap."""
     defaults = {
         "group": "",
@@ -147,4 +147,4 @@ def make_study(
     elif untimed.any():
         notes.append(f"No duration, so no call rate: {listed(stretches['file'][untimed].unique())}.")
     patterns = None if patterns is None else _place(patterns[patterns["type"] != ""], stretches)
-    return Study(stretches, placed, patterns, list(rules), gap_s, bool(named.any()), notes)
+    return Observations(stretches, placed, patterns, list(rules), gap_s, bool(named.any()), notes)

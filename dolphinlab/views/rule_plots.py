@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 
 from dolphinlab.comparison.alignment import END, GAP
 from dolphinlab.comparison.expressions import elements
-from dolphinlab.views.sounds import colour_of
+from dolphinlab.views.sound_plots import colour_of
 from dolphinlab.views.style import COLOURS, figure
 
 

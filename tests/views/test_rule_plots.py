@@ -1,8 +1,8 @@
 import pandas as pd
 from matplotlib.colors import to_rgba
 
-from dolphinlab.views.rules import draw_rules
-from dolphinlab.views.sounds import colour_of
+from dolphinlab.views.rule_plots import draw_rules
+from dolphinlab.views.sound_plots import colour_of
 from dolphinlab.views.style import png
 
 

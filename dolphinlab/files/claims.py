@@ -25,8 +25,8 @@ from typing import Any
 from filelock import Timeout
 
 from dolphinlab.errors import InputError, plain_errors
+from dolphinlab.files.archives import FORMAT_VERSION
 from dolphinlab.files.atomic import write_text
-from dolphinlab.files.models import FORMAT_VERSION
 from dolphinlab.files.ownership import HIDDEN, drafting, lock, owned, publish
 from dolphinlab.files.ownership import digest as digest
 
