@@ -192,7 +192,7 @@ picture
 # %%
 A, B, C, D = range(4)
 pairs, chances = np.array([(A, C), (A, D), (B, C), (B, D)]), np.array([0.9, 0.8, 0.85, 0.2])
-assert linking.assign(pairs, chances, count=4, needed=0.5)[[A, B]].tolist() == [D, C]
+assert linking.best_joins(pairs, chances, needed=0.5).tolist() == [[A, D], [B, C]]
 
 pieces = find_pieces(seen)
 lines = linking.link(pieces, seen, ratio, scales.bins.start)

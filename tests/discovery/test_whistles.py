@@ -7,7 +7,8 @@ import pytest
 from seas import add, hiss, pulses, scene, sweep
 
 from dolphinlab.datasets import ships, voices
-from dolphinlab.discovery.calls.linking import assign, bridge, joined
+from dolphinlab.discovery.calls.joins import bridge, joined
+from dolphinlab.discovery.calls.linking import best_joins
 from dolphinlab.discovery.calls.pieces import peaks
 from dolphinlab.discovery.calls.survey import survey
 from dolphinlab.discovery.result_tables import calls_table
@@ -92,7 +93,7 @@ def test_a_wandering_whine_makes_no_call_and_breaks_none(wander_hz, level_db):
 
 @pytest.mark.parametrize(
     ("pitch_hz", "length_s", "every_s", "amplitude"),
-    [(18_000, 0.011, 0.2, 0.3), (17_300, 0.001, 0.2, 3), (10_040, 0.3, 2.5, 0.3), (4_230, 0.3, 2.5, 0.008)],
+    [(12_000, 0.004, 0.2, 1), (17_300, 0.001, 0.2, 3), (10_040, 0.3, 2.5, 0.3), (4_230, 0.3, 2.5, 0.008)],
 )
 def test_pings_are_no_calls(pitch_hz, length_s, every_s, amplitude):
     samples = add(hiss(14), 5.2, sweep(RISE, 0.6, amplitude=0.05))
@@ -134,14 +135,16 @@ def test_sensitivity_only_moves_the_threshold_on_the_score():
 
 def test_peaks_lie_between_the_bins():
     line = 3 - (np.arange(30, dtype="f") - np.array([[7.3], [20.8]], "f")) ** 2
-    np.testing.assert_allclose(peaks(line, np.zeros_like(line)), [[0, 7.3, 0], [1, 20.8, 0]], atol=1e-3)
+    np.testing.assert_allclose(
+        peaks(line, np.zeros_like(line))[:, :3], [[0, 7.3, 0], [1, 20.8, 0]], atol=1e-3
+    )
 
 
 def test_a_bridge_continues_a_straight_line_and_a_join_fills_its_gap():
     line = np.arange(30, dtype="f") / 2
     np.testing.assert_allclose(bridge(line[:10], line[15:], 5), line[10:15], atol=0.05)
     pieces = np.array([0, 15]), np.array([0, 10, 25]), np.r_[line[:10], line[15:]]
-    starts, _, bins = joined(*pieces, np.array([1, -1]))
+    starts, _, bins = joined(*pieces, np.array([[0, 1, 15]]))
     assert starts.tolist() == [0] and bins == pytest.approx(line, abs=0.05)
 
 
@@ -150,7 +153,7 @@ def test_the_assignment_is_the_best_of_all(seed):
     chances = np.random.default_rng(seed).uniform(0.5, 1, (4, 4))
     pairs = np.argwhere(chances) + np.array([0, 4])
     best = max(permutations(range(4)), key=lambda order: chances[range(4), order].sum())
-    assert (assign(pairs, chances.ravel(), 8, needed=0)[:4] - 4).tolist() == list(best)
+    assert (best_joins(pairs, chances.ravel(), needed=0)[:, 1] - 4).tolist() == list(best)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -19,6 +19,7 @@ TAIL_DB = 30.0  # this far below a sound nearby, a frame is only its reverberati
 _SMEAR_DB = 15.0  # a sound this loud leaks into the silence beside it
 _BESIDE_DB = 9.0  # so there, only this level counts
 _PULSING = 0.4  # the map's chance from which a frame may be part of a burst pulse
+_DOUBT = 3  # the map is quick to take a surge for a burst pulse, so a score of one half needs 79%
 _LASTING = 0.33  # the correlation between a call's successive spectra
 _RIDGE_DB = 7.2  # above this, a ridge is surely part of a clip's call
 
@@ -35,7 +36,10 @@ def _calls(sounding: np.ndarray, strength: np.ndarray, scales: Scales, first: in
 def bursts(pulsing: np.ndarray, scales: Scales, first: int) -> list[Span]:
     """The burst pulses, from each frame's chance of one on the map."""
     chance = uniform_filter1d(pulsing, 3)
-    return [(at.start, at.stop, chance[at].mean()) for at in _calls(chance > _PULSING, chance, scales, first)]
+    return [
+        (at.start, at.stop, chance[at].mean() ** _DOUBT)
+        for at in _calls(chance > _PULSING, chance, scales, first)
+    ]
 
 
 def syllables(evidence: Evidence, whistles: Sequence[Whistle], scales: Scales, first: int) -> list[Span]:

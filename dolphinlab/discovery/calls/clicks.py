@@ -98,3 +98,16 @@ def pulse_rate_hz(samples: np.ndarray, rate_hz: float, scales: Scales) -> float:
     if np.median(peaks[:, 0] / (np.median(spectra, axis=1) + 1e-30)) <= _PULSE_LINE:
         return 0.0
     return float(np.median(5 + (spectra > 0.35 * peaks).argmax(axis=1))) * envelope_hz / piece
+
+
+def abruptness(around: np.ndarray, rate_hz: float, scales: Scales) -> float:
+    """For the samples around each of some clicks, as rows: the typical peak of power over its mean.
+
+    An animal's click is over in a fortieth of the row. A propeller's crackle is not, and gives about 2.
+    """
+    low, high = (round(hz * around.shape[1] / rate_hz) for hz in (scales.low_hz, scales.high_hz))
+    band = scipy.fft.rfft(around * np.minimum(1, 3 * np.hanning(around.shape[1])))[:, low:high]
+    colour = np.sqrt(uniform_filter1d(np.mean(np.abs(band) ** 2, axis=0), 15)) + 1e-30
+    power = np.abs(scipy.fft.ifft(band / colour)) ** 2
+    peaks = uniform_filter1d(power, max(1, power.shape[1] // 40)).max(axis=1)
+    return float(np.median(peaks / (power.mean(axis=1) + 1e-30)))

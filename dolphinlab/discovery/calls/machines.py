@@ -6,7 +6,9 @@ from dolphinlab.discovery.calls.measurements import beneath
 from dolphinlab.discovery.sound.scales import Scales
 
 _EXACT = 0.001  # of its pitch, an electronic tone drifts by less than this
-_FLAT_BINS = 0.4  # and noise makes a faint one seem to drift by up to this
+_FLAT_BINS = 0.3  # and a ping by less than this
+_FLAT_LINE_BINS = 2.0  # a line with a wider range needs no closer look
+_ERRORS = 4.0  # standard errors that chance may put between two quarters
 _EDGE = 2  # frames at each end, in which a tone's onset spreads over the band
 _BEATS = 4  # pings at equal intervals that give a clock away
 _JITTER_FRAMES = 3
@@ -16,11 +18,13 @@ _FEWEST_FRAMES = 12  # fewer cannot show that a pitch is held
 
 
 def drift_bins(ratio: np.ndarray, bins: np.ndarray) -> float:
-    """How far the pitch beneath a line moves between its quarters."""
-    if len(bins) < _FEWEST_FRAMES or np.ptp(bins[_EDGE:-_EDGE]) > 5 * _FLAT_BINS:
+    """How far the pitch beneath a line moves between its quarters, beyond what noise explains."""
+    if len(bins) < _FEWEST_FRAMES or np.subtract(*np.quantile(bins, [0.9, 0.1])) > _FLAT_LINE_BINS:
         return np.inf
-    _, centres = beneath(ratio, bins)
-    return float(np.ptp([np.median(part) for part in np.array_split(centres[_EDGE:-_EDGE], 4)]))
+    centres = beneath(ratio, bins)[1][_EDGE:-_EDGE]
+    scatter = np.median(np.abs(centres[2:] - centres[:-2]))  # of frames that share no samples
+    pitches = [np.median(part) for part in np.array_split(centres, 4)]
+    return float(np.ptp(pitches) - _ERRORS * scatter / np.sqrt(len(centres) / 4))
 
 
 def _on_the_clock(starts: np.ndarray) -> np.ndarray:

@@ -41,11 +41,12 @@ def beneath(ratio: np.ndarray, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray
     for t in range(len(bins)):
         nearest = int(bins[t] + 0.5)
         low, high = max(0, nearest - _HALF_WIDTH), min(ratio.shape[1], nearest + _HALF_WIDTH + 1)
-        total = weights = moment = 0.0
+        total, weights, moment = 0.0, 1e-6, 1e-6 * bins[t]
         for f in range(low, high):
             total += ratio[t, f]
-            weights += ratio[t, f] ** 2
-            moment += ratio[t, f] ** 2 * f
+            above_noise = max(ratio[t, f] - 2, 0)
+            weights += above_noise
+            moment += above_noise * f
         power[t], centres[t] = total / (high - low), moment / weights
     return power, centres
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from dolphinlab.discovery.calls import broad, machines
 from dolphinlab.discovery.calls.evidence import Evidence, weigh
-from dolphinlab.discovery.calls.measurements import CALL, TONAL, erase_line, leading_line, measure
+from dolphinlab.discovery.calls.measurements import CALL, PULSED, TONAL, erase_line, leading_line, measure
 from dolphinlab.discovery.calls.trains import Train, pulse_rate_hz, train_calls, train_parts
 from dolphinlab.discovery.calls.whistles import Whistle, trace
 from dolphinlab.discovery.sound.scales import Scales
@@ -146,6 +146,15 @@ def _survey_block(
     )
 
 
+def _buzzing(calls: np.ndarray, trains: np.ndarray, frames: int, scales: Scales) -> np.ndarray:
+    """Which burst pulses are only a click train so quick that its clicks run together."""
+    quick = trains[trains["click_rate_hz"] * 2 * scales.window_s > 1]
+    inside = depth(np.column_stack([quick["start"], quick["stop"]]), frames) > 0
+    return np.array(
+        [call["kind"] == PULSED and inside[call["start"] : call["stop"]].mean() > 0.5 for call in calls], bool
+    )
+
+
 def _mark_overlaps(calls: np.ndarray, frames: int, scales: Scales) -> np.ndarray:
     """Flag the whistles that share time with another. Returns the stretches that hold too many."""
     tonal = np.flatnonzero(calls["kind"] == TONAL)
@@ -183,7 +192,8 @@ def survey(
     made = machines.instruments(voiced, np.array([one.drift_bins for one in found]), scales)
     lines_hz = [one.line_hz for one, by_machine in zip(found, made) if not by_machine]
     trains, pinged = train_calls(sound, chain(*train_pieces), noise, scales)
-    calls = np.concatenate([voiced[~made], trains[~pinged & (trains["score"] >= needed)]])
+    heard = trains[~pinged & (trains["score"] >= needed)]
+    calls = np.concatenate([voiced[~made & ~_buzzing(voiced, heard, frames, scales)], heard])
     calls = calls[np.argsort(calls["start"], kind="stable")]
     calls["rank"] = np.arange(len(calls)) - np.searchsorted(calls["start"], calls["start"])
     dense = _mark_overlaps(calls, frames, scales)

@@ -14,6 +14,7 @@ from dolphinlab.discovery.calls.measurements import CALL, CLICKS, describe_band
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spectrogram import TILE_FRAMES, Sound
 
+_HEARD_CLICKS, _ABRUPT = 12, 3.5  # see clicks.abruptness
 _EVEN_CLICKS = 5  # a train of this many has a score of one half
 
 
@@ -60,10 +61,24 @@ def _record(sound: Sound, train: Train, noise: np.ndarray, scales: Scales) -> np
     return call
 
 
+def _crackles(sound: Sound, call: np.ndarray, train: Train, scales: Scales) -> bool:
+    """Whether a train's beats are bursts of noise and no clicks. Quick ones cannot be heard singly."""
+    if call["click_rate_hz"] * 2 * scales.window_s > 1:
+        return False
+    size, some = (
+        round(2 * scales.window_s * sound.rate_hz),
+        train.times[len(train.times) // 4 :][:_HEARD_CLICKS],
+    )
+    firsts = (np.rint((some + 0.5) * scales.hop_s * sound.rate_hz).astype(int) - size // 2).clip(0)
+    samples = np.concatenate([*sound.blocks(firsts[0], min(firsts[-1] + size, sound.frames)), np.zeros(size)])
+    around = samples[(firsts - firsts[0])[:, None] + np.arange(size)]
+    return clicks.abruptness(around, sound.rate_hz, scales) < _ABRUPT
+
+
 def train_calls(
     sound: Sound, parts: Iterable[Train], noise: np.ndarray, scales: Scales
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The record of each whole train, and whether an echosounder made it."""
+    """The record of each whole train, and whether an echosounder or a propeller made it."""
     trains: list[Train] = []
     for part in parts:
         if part.begins or not trains:
@@ -73,6 +88,8 @@ def train_calls(
             trains[-1].ratio_sum += part.ratio_sum
     trains = [train for train in trains if len(train.times) > 1]
     calls = np.array([_record(sound, train, noise, scales) for train in trains], CALL)
-    return calls, np.array(
-        [is_sounder(call, train.times, scales) for call, train in zip(calls, trains)], bool
-    )
+    made = [
+        is_sounder(call, train.times, scales) or _crackles(sound, call, train, scales)
+        for call, train in zip(calls, trains)
+    ]
+    return calls, np.array(made, bool)

@@ -69,7 +69,7 @@ def map_where(wanted: np.ndarray, ratio: np.ndarray, first_bin: int, first_frame
     The parts are laid out by the recording's clock, on which `ratio` starts at `first_frame`.
     """
     frames, bins = ratio.shape
-    fine = np.full((2, frames, bins), _BLANK, np.float32)
+    fine = np.full((frames, bins), _BLANK, np.float32), np.zeros((frames, bins), np.float32)
     coarse = np.full((3, (frames + 1) // 2, (bins + 1) // 2), _BLANK, np.float32)
     near = np.logical_or.reduceat(maximum_filter1d(wanted, 2 * _AROUND + 1), np.arange(0, frames, STRIDE))
     for start, stop in (STRIDE * join(runs(near), gap=2)).clip(0, frames):

@@ -7,17 +7,17 @@ import numpy as np
 from scipy.special import expit
 
 from dolphinlab.discovery.calls.evidence import Evidence
-from dolphinlab.discovery.calls.linking import LONGEST_GAP, along, link
-from dolphinlab.discovery.calls.pieces import Lines, find_pieces
+from dolphinlab.discovery.calls.joins import LONGEST_GAP
+from dolphinlab.discovery.calls.linking import link
+from dolphinlab.discovery.calls.pieces import Lines, along, find_pieces, shared
 from dolphinlab.discovery.calls.whistle_map import WhistleMap, map_where
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spans import cut
 
 _FADE_GAPS = 2.5  # a whistle that fades may be gone for this many gap_s
-_END_CHANCE = 0.35  # a whistle ends where the map last gives it this chance
-_DOUBT = 0.25  # only the chance above this speaks for a whistle
-_EVEN_CALLS = 0.45  # as much as this many min_call_s of certainty gives a score of one half
-_ON_BINS = 2.0  # a point this near a line, and more where that is steep, lies on it
+_END_CHANCE = 0.5  # a whistle ends where the map last gives it this chance
+_DOUBT = 0.5  # only the chance above this speaks for a whistle
+_EVEN_CALLS = 0.3  # as much as this many min_call_s of certainty gives a score of one half
 _OWN_SHARE = 0.4  # of its evidence, a whistle must have this share to itself
 
 
@@ -33,7 +33,7 @@ class Whistle(NamedTuple):
 
 def _trimmed(lines: Lines, seen: WhistleMap) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """The start, bins and chances of each line, without its doubtful ends."""
-    chances = expit(along(seen.line, *lines._replace(bins=lines.bins.clip(0, seen.line.shape[1] - 1))))
+    chances = expit(along(seen.line, *lines))
     for start, first, last in zip(lines.starts.tolist(), lines.edges[:-1], lines.edges[1:]):
         sure = np.flatnonzero(chances[first:last] > _END_CHANCE)
         if len(sure) > 1:
@@ -41,27 +41,18 @@ def _trimmed(lines: Lines, seen: WhistleMap) -> Iterator[tuple[int, np.ndarray, 
             yield start + sure[0], lines.bins[kept].clip(0, seen.line.shape[1] - 1), chances[kept]
 
 
-def _lies_on(start: int, bins: np.ndarray, other: Whistle) -> np.ndarray:
-    """Which of these points lie on the other whistle."""
-    theirs = np.interp(
-        np.arange(len(bins)) + start, np.arange(other.start, other.stop), other.bins, np.inf, np.inf
-    )
-    return np.abs(bins - theirs) < _ON_BINS + 1.5 * np.abs(np.gradient(bins))
-
-
 def _scored(lines: list[tuple[int, np.ndarray, np.ndarray]], scales: Scales) -> list[Whistle]:
-    """Strongest first, each line is scored on the evidence that no stronger one has used."""
-    whistles: list[Whistle] = []
-    spans, even = np.zeros((len(lines), 2), int), _EVEN_CALLS * scales.min_call_s / scales.hop_s
-    for start, bins, chances in sorted(lines, key=lambda line: -line[2].sum()):
-        evidence = np.maximum(chances - _DOUBT, 0)
-        own = evidence.copy()
-        for other in np.flatnonzero((spans[:, 0] < start + len(bins)) & (spans[:, 1] > start)):
-            own[_lies_on(start, bins, whistles[other])] = 0
-        if own.sum() > _OWN_SHARE * evidence.sum():
-            spans[len(whistles)] = start, start + len(bins)
-            whistles.append(Whistle(start, bins, float(own.sum() / (own.sum() + even))))
-    return sorted(whistles, key=lambda whistle: whistle.start)
+    """Each line is scored on the evidence that no stronger one has used."""
+    if not lines:
+        return []
+    starts, bins, chances = zip(*sorted(lines, key=lambda line: line[0]))
+    edges, evidence = np.cumsum([0, *map(len, bins)]), np.maximum(np.concatenate(chances) - _DOUBT, 0)
+    whole = np.add.reduceat(evidence, edges[:-1])
+    own = np.add.reduceat(
+        evidence * ~shared(np.array(starts), edges, np.concatenate(bins, dtype="f"), whole), edges[:-1]
+    )
+    scores = own / (own + _EVEN_CALLS * scales.min_call_s / scales.hop_s)
+    return [Whistle(int(starts[i]), bins[i], scores[i]) for i in np.flatnonzero(own > _OWN_SHARE * whole)]
 
 
 def trace(evidence: Evidence, scales: Scales, first: int = 0) -> tuple[list[Whistle], np.ndarray]:

@@ -23,6 +23,7 @@ _DEAD_BAND = 10 ** (-12 / 10)  # this far below the typical band, a band has bee
 _DYNAMIC_RANGE = 10 ** (-60 / 10)  # further below a frame's power, a cell is only the window's leakage
 _UNHEARD = 0.56  # digital silence, and bins above half the sample rate, read as a typical cell of noise
 _PAUSE_CELLS = 4  # a line that is off for this many cells has pauses, as an animal does
+_ON_OFF = 6.0  # and is this many times louder between them
 _SHORTEST_WHINE_CELLS = 60  # a line that fills a shorter recording may well be a call
 _CLIPPED_SHARE = 0.1  # of a frame's samples lie at its two extremes
 _TONE_SHARE = 0.05  # of a frame's power lies in one bin
@@ -173,7 +174,9 @@ def _quiet_level(cells: np.ndarray) -> np.ndarray:
         return np.maximum(low / _QUANTILE_OF_NOISE, floor)
     # A bout of flat calls can fill its bins nearly all the time, but unlike a machine it has pauses.
     around = median_filter(low, 15, mode="nearest")
-    pausing = (low > 3 * around) & (ordered[:, _PAUSE_CELLS - 1] < around)
+    usual, pause = ordered[:, count // 2], ordered[:, _PAUSE_CELLS - 1]
+    pausing = (pause < 2 * around) & (usual > _ON_OFF * pause)
+    pausing &= low > around
     least, low = np.where(pausing, around, least), np.where(pausing, around, low)
     # A codec leaves noise with holes, which drag the quantile down while the rest looks like tones.
     # In dense song the few silences would pass for holes, but they span the whole band.
@@ -210,9 +213,10 @@ def background(power: Spectrogram) -> np.ndarray:
     ahead, last = np.arange(tiles), len(levels) - 1
     noise = np.maximum(levels[ahead.clip(0, last)], levels[(ahead - span + 1).clip(0, last)]) + _TINY
     # A steady line wavers more than noise does, so it counts for more than its quantile.
-    noise *= (noise / (1.5 * median_filter(noise, (1, 9), mode="nearest"))).clip(1, 3)
-    lasting = min(span * per_tile, max(_SHORTEST_WHINE_CELLS, len(by_time)))
-    whining = find_whines(by_time, lasting)
+    prominence = noise / (1.5 * median_filter(noise, (1, 9), mode="nearest"))
+    noise *= prominence.clip(1, 3)
+    steady = (prominence > 1).repeat(per_tile, axis=0)[: len(by_time)]
+    whining = find_whines(by_time, steady, min(span * per_tile, max(_SHORTEST_WHINE_CELLS, len(by_time))))
     for tile in np.unique(np.flatnonzero(whining.any(axis=1)) // per_tile):
         part = slice(tile * per_tile, (tile + 1) * per_tile)
         noise[tile] = np.maximum(noise[tile], whine_level(by_time[part], whining[part]))

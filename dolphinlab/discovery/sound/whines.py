@@ -58,11 +58,14 @@ def _age(cells: np.ndarray, standing: np.ndarray) -> np.ndarray:
     return age
 
 
-def find_whines(cells: np.ndarray, lasting_cells: int) -> np.ndarray:
-    """Which of [cell, bin] lie on a line that goes on for about `lasting_cells`."""
+def find_whines(cells: np.ndarray, steady: np.ndarray, lasting_cells: int) -> np.ndarray:
+    """Which of [cell, bin] lie on a line that goes on for about `lasting_cells`.
+
+    Where the background is known to hold a `steady` line, any flaring of it counts too.
+    """
     standing = standing_out(cells)
     to_come = _age(cells[::-1].copy(), standing[::-1].copy())[::-1]
-    return _age(cells, standing) + to_come > _SEEN_SHARE * lasting_cells
+    return (_age(cells, standing) + to_come > _SEEN_SHARE * lasting_cells) | (standing & steady)
 
 
 def whine_level(cells: np.ndarray, whining: np.ndarray) -> np.ndarray:
