@@ -12,14 +12,9 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.audio import find_audio
 from dolphinlab.files.groups import read_groups
 from dolphinlab.files.tables import column_key, match_files, read_table
+from dolphinlab.wording import listed
 
 log = logging.getLogger("dolphinlab")
-
-
-def some(items: Iterable[object], most: int = 10) -> str:
-    """A list for a message, cut short if it is long."""
-    names = list(map(str, items))
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _locate(typed_names: Iterable[str], folder: Path) -> dict[str, Path]:
@@ -59,7 +54,7 @@ def read_clips(path: str | os.PathLike[str], label: str) -> pd.DataFrame:
     for _, same in usable[usable["path"].duplicated(keep=False)].groupby("path"):
         if len(same.drop_duplicates(["label", "group"])) > 1:
             raise InputError(
-                f"{path}, rows {some(same.index)}: {same['file'].iloc[0]} is listed with different labels "
+                f"{path}, rows {listed(same.index)}: {same['file'].iloc[0]} is listed with different labels "
                 "or groups. A file is one clip with one label; cut it into several files, or keep one row."
             )
         clips.loc[same.index[1:], "status"] = "left out: the file is already listed"
@@ -68,5 +63,5 @@ def read_clips(path: str | os.PathLike[str], label: str) -> pd.DataFrame:
         names = pd.Series(usable[column].unique(), dtype=str)
         for _, alike in names.groupby(names.str.casefold().str.split().str.join(" ")):
             if len(alike) > 1:
-                log.warning(f"{path.name}: {some(map(repr, alike))} count as different {column}s.")
+                log.warning(f"{path.name}: {listed(map(repr, alike))} count as different {column}s.")
     return clips

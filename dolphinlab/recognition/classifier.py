@@ -1,87 +1,157 @@
 """The default species classifier: kernel ridge regression on clip descriptions, with a confidence."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from numpy.typing import ArrayLike
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from dolphinlab.recognition.description import BLOCKS, Description
+from dolphinlab.errors import InputError
+from dolphinlab.recognition.description import BLOCKS, WIDTH
 
-GAMMA, RIDGE = 0.35, 0.1
-MAX_EXEMPLARS = 2000  # bounds the model's size, and keeps training linear in the number of clips
+VARIANCE_FLOOR = 1e-2  # a block that hardly varies is not blown up
+USUAL_DISTANCE_FLOOR = 0.25  # or a set of near copies would make every new recording look strange
+SHARPNESS = 8  # of the softmax that turns scores into probabilities
+
+# The confidence. Its weights part right answers from unlearned species on the public sets.
+SCORE_WEIGHT, LEAD_WEIGHT, STRANGENESS_WEIGHT, DOUBT = 3, 5, 3, 2.2
+CLOSEST_RATIO = 0.1  # of the usual distance: coming closer than this proves little more
 NOISE_DB, CLEAR_DB = 6, 12  # prominences between which the confidence is let through
 
 
-@dataclass(frozen=True)
-class Classifier:
-    """Plain arrays, so that it can be saved without pickle."""
+@dataclass(eq=False, repr=False)
+class SpeciesClassifier(ClassifierMixin, BaseEstimator):
+    """Name the class of each clip, from the rows that `ClipDescriber` gives.
 
-    labels: np.ndarray  # (classes,)
-    centre: np.ndarray  # (features,)
-    scale: np.ndarray  # (features,)
-    exemplars: np.ndarray  # (exemplars, features): training clips, centred and scaled
-    exemplar_classes: np.ndarray  # (exemplars,)
-    weights: np.ndarray  # (exemplars, classes)
-    usual_distance: np.ndarray  # (): squared, from a recording to the nearest other one of its class
+    gamma: how quickly a training clip's say fades with its distance. More follows single clips closely.
+    ridge: how much large weights are penalised. More forgives wrong labels, and blurs fine differences.
+    max_exemplars: the most clips that the model keeps. It is still fitted to all of them.
+    random_state: chooses the exemplars where there are more clips than that.
 
-    def predict(self, descriptions: Sequence[Description]) -> pd.DataFrame:
-        """Each clip's label and confidence: a clear winner, that resembles its class, and is not noise."""
-        points = (np.stack([clip.features for clip in descriptions]) - self.centre) * self.scale
-        distances = euclidean_distances(points, self.exemplars, squared=True)
-        scores = np.exp(-GAMMA * distances.astype(np.float64)) @ self.weights
-        best = scores.argmax(axis=1)
-        nearest = np.where(self.exemplar_classes == best[:, None], distances, np.inf).min(axis=1)
-        second, first = np.sort(np.pad(scores, ((0, 0), (0, 1))), axis=1)[:, -2:].T
-        strangeness = np.log(nearest / self.usual_distance + 0.1)
-        # Weights that part right answers from unlearned species on the public sets, with 2 to 26 learned.
-        belief = expit(3 * first + 5 * (first - second) - 3 * strangeness - 2.2)
-        audible = np.interp([clip.prominence_db for clip in descriptions], [NOISE_DB, CLEAR_DB], [0, 1])
-        return pd.DataFrame({"label": self.labels[best], "confidence": (belief * audible).round(3)})
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from dolphinlab.recognition import ClipDescriber
+    >>> rising = [np.sin(np.linspace(0, top, 8_000) ** 2) for top in (90, 100, 95)]
+    >>> falling = [sweep[::-1] for sweep in rising]
+    >>> model = make_pipeline(ClipDescriber(rate_hz=16_000), SpeciesClassifier())
+    >>> model = model.fit(rising[:2] + falling[:2], ["up", "up", "down", "down"])
+    >>> model.predict([rising[2], falling[2]]).tolist()
+    ['up', 'down']
+    """
 
-    def is_whole(self) -> bool:
-        """Whether the arrays fit together, as those from a damaged file may not."""
-        count, width = self.exemplar_classes.size, sum(BLOCKS.values())
-        numbers = self.centre, self.scale, self.exemplars, self.weights, self.usual_distance
-        shapes = (width,), (width,), (count, width), (count, self.labels.size), ()
-        return all(a.shape == shape and np.isfinite(a).all() for a, shape in zip(numbers, shapes))
+    gamma: float = 0.35
+    ridge: float = 0.1
+    max_exemplars: int = 2000
+    random_state: int = 0
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn the labels `y`. `groups` name clips that are too alike to show how a species varies.
+
+        They change the `confidence`, and no label. Without them, each clip is a group of its own.
+        """
+        features, _ = _split(X)
+        check_consistent_length(features, y, groups)
+        labels = column_or_1d(y)
+        if pd.isna(labels).any():
+            raise InputError("Some clips have no label. Leave them out.")
+        self.classes_, classes = np.unique(labels, return_inverse=True)
+        if self.max_exemplars < len(self.classes_):
+            raise InputError(f"max_exemplars must be at least the number of classes, {len(self.classes_)}.")
+        self.centre_, self.scale_ = features.mean(axis=0), _block_scale(features)
+        points = (features - self.centre_) * self.scale_
+
+        chosen = _take_turns(classes, self.max_exemplars, np.random.default_rng(self.random_state))
+        basis = Nystroem(gamma=self.gamma, n_components=len(chosen), random_state=0)
+        basis.fit(points[chosen].astype(float))
+        chosen = chosen[basis.component_indices_]
+        self.exemplars_, self.exemplar_classes_ = points[chosen], classes[chosen]
+
+        counts = np.bincount(classes)
+        balance = (counts.mean() / counts)[classes]
+        targets = np.eye(len(counts))[classes]
+        ridge = Ridge(self.ridge, fit_intercept=False).fit(basis.transform(points), targets, balance)
+        self.weights_ = basis.normalization_.T @ ridge.coef_.reshape(len(counts), -1).T
+
+        exemplar_groups = chosen if groups is None else pd.factorize(np.asarray(groups))[0][chosen]
+        self.usual_distance_ = _usual_distance(self.exemplars_, self.exemplar_classes_, exemplar_groups)
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The closest of the learned classes, also for a sound that is none of them: see `confidence`."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """A rough probability for each of `classes_`, supposing that the clip holds one of them."""
+        features, _ = _split(X)
+        return softmax(SHARPNESS * self._scores(self._distances(features)), axis=1)
+
+    def confidence(self, X: ArrayLike) -> np.ndarray:
+        """From 0 to 1: high for a clear winner that resembles its class, and is not noise."""
+        features, prominence_db = _split(X)
+        distances = self._distances(features)
+        scores = self._scores(distances)
+        none_of_them = np.zeros((len(scores), 1))
+        second, first = np.sort(np.hstack([scores, none_of_them]), axis=1)[:, -2:].T
+        of_winner = self.exemplar_classes_ == scores.argmax(axis=1)[:, None]
+        nearest = np.where(of_winner, distances, np.inf).min(axis=1)
+        strangeness = np.log(nearest / self.usual_distance_ + CLOSEST_RATIO)
+        evidence = SCORE_WEIGHT * first + LEAD_WEIGHT * (first - second) - STRANGENESS_WEIGHT * strangeness
+        audible = np.interp(prominence_db, [NOISE_DB, CLEAR_DB], [0, 1])
+        return (expit(evidence - DOUBT) * audible).round(3)
+
+    def _distances(self, features: np.ndarray) -> np.ndarray:
+        """Squared, from each clip to each exemplar."""
+        check_is_fitted(self)
+        return euclidean_distances((features - self.centre_) * self.scale_, self.exemplars_, squared=True)
+
+    def _scores(self, distances: np.ndarray) -> np.ndarray:
+        """For each clip and class: about 1 if the clip belongs to it, and about 0 if not."""
+        return np.exp(-self.gamma * distances.astype(np.float64)) @ self.weights_
 
 
-def fit_classifier(
-    descriptions: Sequence[Description], labels: Sequence[str], groups: Sequence[str], seed: int = 0
-) -> Classifier:
-    """Learn from labelled clips. `groups` tell which clips are too alike to show how a species varies."""
-    names, classes = np.unique(np.asarray(labels, str), return_inverse=True)
-    points = np.stack([clip.features for clip in descriptions])
-    centre = points.mean(axis=0)
-    # Every block gets the same share of the variance, however many numbers it has.
+def as_rows(X: ArrayLike) -> np.ndarray:
+    """`X` as an array, if it holds descriptions."""
+    advice = "SpeciesClassifier takes the rows that ClipDescriber gives. Put that before it in a pipeline."
+    try:
+        rows = np.asarray(X, np.float32)
+    except ValueError as error:  # clips of different lengths
+        raise InputError(advice) from error
+    if rows.ndim != 2 or rows.shape[1] != WIDTH:
+        raise InputError(advice)
+    return rows
+
+
+def _split(X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """The features and the prominences in rows of descriptions."""
+    rows = as_rows(X)
+    return rows[:, :-1], rows[:, -1]
+
+
+def _block_scale(features: np.ndarray) -> np.ndarray:
+    """Factors that give every block the same share of the variance, however many numbers it has."""
     sizes = np.array(list(BLOCKS.values()))
-    variances = np.add.reduceat(points.var(axis=0), sizes.cumsum() - sizes)
-    scale = np.repeat((len(sizes) * variances + 1e-2) ** -0.5, sizes).astype(np.float32)
-    points = (points - centre) * scale
+    starts = sizes.cumsum() - sizes
+    variances = np.add.reduceat(features.var(axis=0), starts)
+    return np.repeat((len(sizes) * variances + VARIANCE_FLOOR) ** -0.5, sizes).astype(np.float32)
 
-    # Classes take turns to name an exemplar, so that a rare one keeps all of its clips.
-    shuffled = pd.Series(classes).iloc[np.random.default_rng(seed).permutation(len(classes))]
+
+def _take_turns(classes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Choose `count` clips. Classes take turns to name one, so that a rare class keeps all of its clips."""
+    shuffled = pd.Series(classes).iloc[rng.permutation(len(classes))]
     turns = shuffled.groupby(shuffled).cumcount()
-    chosen = np.sort(turns.sort_values(kind="stable").index[:MAX_EXEMPLARS])
-    basis = Nystroem(gamma=GAMMA, n_components=len(chosen), random_state=0).fit(points[chosen].astype(float))
-    chosen = chosen[basis.component_indices_]
-    counts = np.bincount(classes)
-    ridge = Ridge(RIDGE, fit_intercept=False).fit(
-        basis.transform(points), np.eye(len(names))[classes], sample_weight=(counts.mean() / counts)[classes]
-    )
-    weights = basis.normalization_.T @ ridge.coef_.reshape(len(names), -1).T
-    usual = _usual_distance(points[chosen], classes[chosen], pd.factorize(np.asarray(groups))[0][chosen])
-    return Classifier(names, centre, scale, points[chosen], classes[chosen], weights, np.array(usual))
+    return np.sort(turns.sort_values(kind="stable").index[:count])
 
 
-def _usual_distance(points: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> float:
+def _usual_distance(points: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The median squared distance from a clip to the nearest one of its class in another group."""
     distances = euclidean_distances(points, squared=True)
     relatives = (classes[:, None] == classes) & (groups[:, None] != groups)
     nearest = np.where(relatives, distances, np.inf).min(axis=1)[relatives.any(axis=1)]
-    # The floor keeps a set of near copies from making every new recording look strange.
-    return max(float(np.median(nearest)), 0.25) if len(nearest) else 1.0
+    return np.array(max(float(np.median(nearest)), USUAL_DISTANCE_FLOOR) if len(nearest) else 1.0)

@@ -1,32 +1,60 @@
 """Cross-validation that keeps groups whole, and what to report from it. See lessons/11_leakage."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import clone
 
-from dolphinlab.recognition.classifier import fit_classifier
-from dolphinlab.recognition.description import Description
+from dolphinlab.errors import InputError
+from dolphinlab.recognition.classifier import SpeciesClassifier, as_rows
+from dolphinlab.recognition.leakage import join_copies, safe_folds, warn_of_lone_groups
 
-FOLDS = 5
-
-
-def group_folds(clips: pd.DataFrame, seed: int = 0) -> pd.Series:
-    """Deal the `group`s out like cards, one `label` after another, so that each label is spread widely."""
-    shuffled = clips.iloc[np.random.default_rng(seed).permutation(len(clips))]
-    order = shuffled.drop_duplicates("group").sort_values("label", kind="stable")["group"]
-    return clips["group"].map({group: turn % FOLDS + 1 for turn, group in enumerate(order)})
+Z_95 = 1.96  # standard deviations on each side of a 95% interval
 
 
-def cross_validate(descriptions: Sequence[Description], clips: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    """Predict each of the `clips` (file, label, group, fold) from the other folds alone."""
-    clips = clips.reset_index(drop=True)
-    parts = []
-    for _, tested in clips.groupby("fold"):
-        rest = clips.drop(tested.index)
-        model = fit_classifier([descriptions[i] for i in rest.index], rest["label"], rest["group"], seed)
-        parts.append(model.predict([descriptions[i] for i in tested.index]).set_axis(tested.index))
-    return clips[["file", "group", "fold"]].assign(truth=clips["label"]).join(pd.concat(parts))
+def predict_unseen(
+    X: ArrayLike,
+    y: ArrayLike,
+    groups: ArrayLike,
+    *,
+    folds: ArrayLike | None = None,
+    classifier: SpeciesClassifier | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Label each clip by a model that heard nothing of its group, as `classify evaluate` does for files.
+
+    Returns `group, fold, truth, label, confidence`, with the index of `y` if it has one.
+
+    X: the rows that `ClipDescriber` gives.
+    y: each clip's true label.
+    groups: each clip's recording, individual or site. Groups with copies of one sound are joined.
+    folds: your own fold for each clip. Folds that split a group are replaced, with a warning.
+    classifier: one with other than the default parameters.
+    seed: deals the folds, and is the default classifier's `random_state`.
+
+    >>> from dolphinlab.recognition import ClipDescriber
+    >>> rising = [np.sin(np.linspace(0, top, 8_000) ** 2) for top in (90, 95, 100)]
+    >>> rows = ClipDescriber(16_000).fit_transform(rising + [sweep[::-1] for sweep in rising])
+    >>> answers = predict_unseen(rows, ["up"] * 3 + ["down"] * 3, groups=["pond", "marsh", "river"] * 2)
+    >>> answers["label"].tolist()
+    ['up', 'up', 'up', 'down', 'down', 'down']
+    """
+    joined, labels = join_copies(X, groups), np.asarray(y)
+    if len(labels) != len(joined):
+        raise InputError(f"There are {len(joined)} clips, but {len(labels)} labels.")
+    warn_of_lone_groups(labels, joined)
+    index = y.index if isinstance(y, pd.Series) else None
+    clips = pd.DataFrame({"group": joined, "label": labels}, index)
+    clips["fold"] = "" if folds is None else np.asarray(folds)
+    clips["fold"] = safe_folds(clips, seed)
+
+    rows, said, confidence = as_rows(X), labels.copy(), np.zeros(len(labels))
+    for fold in clips["fold"].unique():
+        tested = (clips["fold"] == fold).to_numpy()
+        model = clone(classifier or SpeciesClassifier(random_state=seed))
+        model.fit(rows[~tested], labels[~tested], joined[~tested])
+        said[tested], confidence[tested] = model.predict(rows[tested]), model.confidence(rows[tested])
+    return clips[["group", "fold"]].assign(truth=labels, label=said, confidence=confidence)
 
 
 def accuracy(predictions: pd.DataFrame) -> dict[str, float]:
@@ -35,10 +63,13 @@ def accuracy(predictions: pd.DataFrame) -> dict[str, float]:
     The interval assumes the worst, that a group's clips are all right or all wrong together, and so
     counts groups (fewer if their sizes differ) and not clips.
     """
-    share, sizes = (predictions["label"] == predictions["truth"]).mean(), predictions["group"].value_counts()
-    pull = 1.96**2 * (sizes**2).sum() / sizes.sum() ** 2
-    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = (share + pull / 2 + np.array([-half, half])) / (1 + pull)
+    share = (predictions["label"] == predictions["truth"]).mean()
+    sizes = predictions["group"].value_counts()
+    independent = sizes.sum() ** 2 / (sizes**2).sum()  # the number of groups, if they are of one size
+    pull = Z_95**2 / independent  # towards one half
+    middle = (share + pull / 2) / (1 + pull)
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    low, high = middle - margin, middle + margin
     return {"clips": len(predictions), "groups": len(sizes), "accuracy": share, "low": low, "high": high}
 
 

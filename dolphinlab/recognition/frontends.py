@@ -12,6 +12,9 @@ from dolphinlab.recognition import wavelets
 
 FRAME_SAMPLES = {"frogs": 5120, "insects": 1024, "birds": 32768}
 TOP_SHARE = 0.45  # of the sample rate: the highest band stays clear of the Nyquist frequency
+LOWEST_HZ = 50
+LONGEST_PERIOD = 100  # samples
+MFCC_WINDOW, MEL_BANDS = 1024, 40
 
 
 def cut_frames(samples: np.ndarray, length: int) -> np.ndarray:
@@ -31,6 +34,8 @@ class Stage(TransformerMixin, BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class _FrontEnd(Stage):
+    """Reduce each row of samples to `features` numbers, between `low_hz` and `high_hz`."""
+
     rate_hz: float = 44_100
     features: int = 36
     low_hz: float | None = None
@@ -59,34 +64,45 @@ class _FrontEnd(Stage):
 
 
 class GammatoneMeans(_FrontEnd):
-    """Band means of gammatone wavelets on the ERB scale, by default from 50 Hz."""
+    """Band means of gammatone wavelets on the ERB scale, one row for each frame.
+
+    rate_hz: the frames' sample rate.
+    features: the number of bands.
+    low_hz, high_hz: the lowest and highest band. By default 50 Hz, and 0.45 of the rate.
+    """
 
     def centres_hz(self) -> np.ndarray:
-        return wavelets.erb_centres_hz(self.features, *self._band_hz(50))
+        return wavelets.erb_centres_hz(self.features, *self._band_hz(LOWEST_HZ))
 
     def _reduce(self, frames: np.ndarray) -> np.ndarray:
         return wavelets.gammatone_means(frames, self.rate_hz, self.centres_hz())
 
 
 class MorletMeans(_FrontEnd):
-    """Band means of Morlet wavelets at evenly spaced scales, by default up to a period of 100 samples."""
+    """Band means of Morlet wavelets at evenly spaced scales, one row for each frame.
+
+    The options are those of `GammatoneMeans`, but by default the lowest band has a period of 100 samples.
+    """
 
     def centres_hz(self) -> np.ndarray:
-        return wavelets.morlet_centres_hz(self.features, *self._band_hz(self.rate_hz / 100))
+        return wavelets.morlet_centres_hz(self.features, *self._band_hz(self.rate_hz / LONGEST_PERIOD))
 
     def _reduce(self, frames: np.ndarray) -> np.ndarray:
         return wavelets.morlet_means(frames, self.rate_hz, self.centres_hz())
 
 
 class MfccMeans(_FrontEnd):
-    """The baseline: librosa's MFCCs over windows of up to 1,024 samples, averaged over each frame."""
+    """The baseline: librosa's MFCCs over windows of up to 1,024 samples, averaged over each frame.
+
+    The options are those of `GammatoneMeans`, with `features` as the number of coefficients.
+    """
 
     def _reduce(self, frames: np.ndarray) -> np.ndarray:
         import librosa  # slow to import, and only this baseline needs it
 
-        size, (low_hz, high_hz) = min(1024, frames.shape[1]), self._band_hz(50)
+        size, (low_hz, high_hz) = min(MFCC_WINDOW, frames.shape[1]), self._band_hz(LOWEST_HZ)
         mel = librosa.filters.mel(
-            sr=self.rate_hz, n_fft=size, n_mels=max(40, self.features), fmin=low_hz, fmax=high_hz
+            sr=self.rate_hz, n_fft=size, n_mels=max(MEL_BANDS, self.features), fmin=low_hz, fmax=high_hz
         )
         power = np.abs(librosa.stft(frames, n_fft=size, hop_length=size // 2 or 1, center=False)) ** 2
         # Frame by frame, or the floor at 80 dB below the peak would tie each frame to the others.

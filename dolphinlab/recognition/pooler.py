@@ -13,6 +13,8 @@ from dolphinlab.recognition.frontends import Stage
 # Permanences are whole percents, so that "nothing changed" can be tested exactly.
 CONNECTED, FULL = 50, 100
 IDLE_SHARE = 0.1  # a column that wins less than this part of its fair share is boosted
+POTENTIAL_SHARE = 0.5  # of the inputs within a column's reach
+START_SPREAD = 10  # of the first permanences, on each side of CONNECTED
 BOOST_STEP, MAX_BOOST = 1.1, 1e6
 
 
@@ -24,6 +26,7 @@ class SpatialPooler(Stage):
     to inputs within `reach`, and competes with columns within `radius`, both as shares of the width. In
     each neighbourhood the share `active` wins. Learning passes over at most `max_frames` frames until
     no permanence changes, or for `max_iterations`; the pass with the fewest changes is kept.
+    Each win moves a permanence by `step` percent, and `random_state` draws the wiring and the frames.
     `transform` gives each winner's summed input, and zero for the others.
     """
 
@@ -60,14 +63,16 @@ class SpatialPooler(Stage):
 
     def _wire(self, inputs: int, rng: np.random.Generator) -> np.ndarray:
         """Lay the inputs over the grid, row by row, and return permanences close to the threshold."""
-        side = self.side or math.isqrt(inputs - 1) + 1
+        side = self.side or math.ceil(math.sqrt(inputs))
         grid = np.indices((side, side)).reshape(2, -1).T
         apart = np.abs(grid[:, None] - grid).max(axis=2) / side
         self.rivals_ = (apart <= self.radius).astype(np.int32)
         self.places_ = np.maximum(1, np.round(self.active * self.rivals_.sum(axis=1))).astype(np.int32)
-        near = apart[:, np.arange(inputs) * side**2 // inputs] <= self.reach
-        self.potential_ = (near & (rng.random(near.shape) < 0.5)).astype(np.int16)
-        return rng.integers(CONNECTED - 10, CONNECTED + 10, near.shape, np.int16) * self.potential_
+        column_above = np.arange(inputs) * side**2 // inputs
+        near = apart[:, column_above] <= self.reach
+        self.potential_ = (near & (rng.random(near.shape) < POTENTIAL_SHARE)).astype(np.int16)
+        permanences = rng.integers(CONNECTED - START_SPREAD, CONNECTED + START_SPREAD, near.shape, np.int16)
+        return permanences * self.potential_
 
     def overlaps(self, X: np.ndarray) -> np.ndarray:
         """Each column's summed input over its connected synapses, before inhibition."""

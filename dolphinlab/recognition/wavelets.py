@@ -3,11 +3,16 @@
 A band's mean is the root of its mean power, scaled so that a sine of amplitude 1 at its centre gives 1.
 """
 
+from math import ceil
+
 import numpy as np
 from numba import njit
 from scipy import fft
 
 MORLET_RADIANS = 6.0  # phase turned per standard deviation of the envelope: the customary trade-off
+MORLET_DEVIATIONS = 5  # on each side, where the wavelet is cut off
+NARROWEST_ERB_HZ, ERB_GROWTH_PER_KHZ = 24.7, 4.37
+GAMMATONE_ERBS = 1.019  # the decay that makes a fourth-order filter one ERB wide
 _LANES = 56  # bands that are filtered side by side
 _BLOCK = 32  # samples between two returns from the rotating frame
 _DRIP = np.float32(1e-12)  # in digital silence, keeps the filters out of the slow subnormal numbers
@@ -16,12 +21,12 @@ _BATCH_SAMPLES = 1 << 20
 
 def erb_hz(frequency_hz: np.ndarray) -> np.ndarray:
     """The width of the ear's filter at a frequency (Glasberg and Moore)."""
-    return 24.7 * (4.37 * frequency_hz / 1000 + 1)
+    return NARROWEST_ERB_HZ * (ERB_GROWTH_PER_KHZ * frequency_hz / 1000 + 1)
 
 
 def erb_centres_hz(bands: int, low_hz: float, high_hz: float) -> np.ndarray:
     """Rising frequencies, a constant share of a bandwidth apart."""
-    knee_hz = 1000 / 4.37
+    knee_hz = 1000 / ERB_GROWTH_PER_KHZ
     return np.geomspace(low_hz + knee_hz, high_hz + knee_hz, bands) - knee_hz
 
 
@@ -33,7 +38,7 @@ def morlet_centres_hz(bands: int, low_hz: float, high_hz: float) -> np.ndarray:
 def morlet_wavelet(centre_hz: float, rate_hz: float) -> np.ndarray:
     """A complex tone under a Gaussian, cut off at five standard deviations."""
     deviation = MORLET_RADIANS * rate_hz / (2 * np.pi * centre_hz)
-    half = np.ceil(5 * deviation)
+    half = np.ceil(MORLET_DEVIATIONS * deviation)
     steps = np.arange(-half, half + 1) / deviation
     envelope = np.exp(-(steps**2) / 2)
     return 2 * envelope / envelope.sum() * np.exp(1j * MORLET_RADIANS * steps)
@@ -69,8 +74,9 @@ def gammatone_power(frames: np.ndarray, rate_hz: float, centres_hz: np.ndarray, 
     where the same filter multiplied out into one polynomial does not. Dividing y[n] = p y[n-1] + x[n]
     by p**n turns each of the four into a running sum, which needs no multiplication.
     """
-    poles = np.exp(2 * np.pi * (1j * centres_hz - 1.019 * erb_hz(centres_hz)) / rate_hz)
-    poles = np.resize(poles, (-(-len(poles) // _LANES), 1, _LANES))
+    decay_hz = GAMMATONE_ERBS * erb_hz(centres_hz)
+    poles = np.exp(2 * np.pi * (1j * centres_hz - decay_hz) / rate_hz)
+    poles = np.resize(poles, (ceil(len(poles) / _LANES), 1, _LANES))  # repeats bands to fill the last lanes
     turn = poles ** np.arange(1, _BLOCK + 1)[:, None]
     enter = 2 * (1 - np.abs(poles)) ** 4 / turn
     tables = np.dstack([enter.real, enter.imag, np.abs(turn) ** 2, turn.real, turn.imag]).astype(np.float32)

@@ -31,8 +31,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from dolphinlab.datasets.animals import animal_set
-from dolphinlab.recognition import evaluation
-from dolphinlab.recognition.description import describe, random_projection
+from dolphinlab.recognition import ClipDescriber, evaluation
 from dolphinlab.recognition.frontends import FRAME_SAMPLES, GammatoneMeans, cut_frames
 from dolphinlab.recognition.replication import frame_features, nearest_frames, shuffled_folds
 from dolphinlab.views.species import draw_confusion
@@ -191,11 +190,15 @@ explore(draw_leak, leaked=(0, 8))
 # background noise and loudness, which are the very features that fail in the field. With an honest test,
 # the incentives turn round. The package's default classifier subtracts each clip's background, ignores its
 # gain, and describes its rhythms and sweeps, which band means discard. Here it is on the same folds.
+#
+# `predict_unseen` replaces folds that split a group or part the copies of one sound. For any other
+# scikit-learn model, `cv=WholeGroups()` from `dolphinlab.recognition` is the same guard.
 
 # %%
-projection = random_projection(seed)
-heard = [describe([samples], rate_hz, rate_hz, projection) for samples in clips["samples"]]
-predictions = evaluation.cross_validate(heard, clips.assign(label=clips["species"]), seed)
+described = ClipDescriber(rate_hz, random_state=seed).fit_transform(clips["samples"])
+predictions = evaluation.predict_unseen(
+    described, clips["species"], clips["group"], folds=clips["fold"], seed=seed
+)
 result = evaluation.accuracy(predictions)
 say(
     "{accuracy:.0%} of {clips} unseen clips are right; 95% interval {low:.0%} to {high:.0%}.".format(**result)

@@ -30,11 +30,11 @@ from tempfile import TemporaryDirectory
 from IPython.display import display
 
 from dolphinlab.files.claims import read_run
-from dolphinlab.files.clips import some
 from dolphinlab.files.tables import read_table
 from dolphinlab.recognition import evaluation
 from dolphinlab.views import species as views
 from dolphinlab.views.widgets import say
+from dolphinlab.wording import listed
 
 if not folder:
     from dolphinlab import classify
@@ -81,7 +81,9 @@ if total.groups == total.clips:
         "group column: until then, the accuracy may be too high."
     )
 if len(lonely := classes.loc[predictions.groupby("truth")["fold"].nunique().to_numpy() == 1, "label"]):
-    say(f"These classes lie in one fold, so had nothing to be learned from when tested: {some(lonely, 50)}.")
+    say(
+        f"These classes lie in one fold, so had nothing to be learned from when tested: {listed(lonely, 50)}."
+    )
 if len(remarks := recordings.query("status != 'ok'")):
     say(f"{len(remarks)} of {len(recordings)} rows were left out or have a remark: see recordings.csv.")
 

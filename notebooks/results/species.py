@@ -37,10 +37,8 @@ from sklearn.pipeline import make_pipeline
 from dolphinlab.bundled import DATA
 from dolphinlab.datasets.animals import animal_set
 from dolphinlab.files.tables import write_table
-from dolphinlab.recognition import evaluation
+from dolphinlab.recognition import ClipDescriber, SpeciesClassifier, evaluation
 from dolphinlab.recognition.brainstem import Brainstem
-from dolphinlab.recognition.classifier import fit_classifier
-from dolphinlab.recognition.description import describe, random_projection
 from dolphinlab.recognition.frontends import FRAME_SAMPLES, GammatoneMeans, MfccMeans, MorletMeans
 from dolphinlab.recognition.pooler import SpatialPooler
 from dolphinlab.recognition.replication import frame_features, frame_scores
@@ -241,13 +239,14 @@ for name, ladder in brainstem.set_index("stages").groupby("data", sort=False):
 # sets in view, so expect a little less on other recordings.
 
 # %%
-projection = random_projection(seed)
 references = pd.read_csv(DATA / "published" / "species_references.csv").set_index("animal")
 rows, heard = [], {}
 for animal, clips in sets.items():
     clips, rate_hz = clips.assign(label=clips["species"]), clips["rate_hz"][0]
-    heard[animal] = [describe([samples], rate_hz, rate_hz, projection) for samples in clips["samples"]]
-    predictions = evaluation.cross_validate(heard[animal], clips, seed)
+    heard[animal] = ClipDescriber(rate_hz, random_state=seed).fit_transform(clips["samples"])
+    predictions = evaluation.predict_unseen(
+        heard[animal], clips["label"], clips["group"], folds=clips["fold"], seed=seed
+    )
 
     mfccs, frames = frame_features(clips, MfccMeans(rate_hz), 1024)
     statistics = pd.DataFrame(mfccs).groupby(frames["file"], sort=False).agg(["mean", "std"]).to_numpy()
@@ -280,21 +279,22 @@ rng, answers = np.random.default_rng(seed), []
 for animal, clips in sets.items():
     rate_hz, names = clips["rate_hz"][0], rng.permutation(clips["species"].unique())
     white = rng.standard_normal((2, rate_hz))
-    noises = [
-        describe([samples], rate_hz, rate_hz, projection) for samples in (*white, *white.cumsum(axis=1))
-    ]
+    noises = ClipDescriber(rate_hz, random_state=seed).fit_transform([*white, *white.cumsum(axis=1)])
     for turn, (_, tested) in enumerate(clips.groupby("fold")):
         hidden = names[turn % 4 :: 4]
         rest = clips.drop(tested.index).query("species not in @hidden")
-        model = fit_classifier([heard[animal][i] for i in rest.index], rest["species"], rest["group"], seed)
-        answer = model.predict([heard[animal][i] for i in tested.index]).set_axis(tested.index)
+        model = SpeciesClassifier(random_state=seed)
+        model.fit(heard[animal][rest.index], rest["species"], rest["group"])
+        unseen = heard[animal][tested.index]
+        answer = pd.DataFrame(
+            {"label": model.predict(unseen), "confidence": model.confidence(unseen)}, tested.index
+        )
         case = np.where(
             answer["label"] == tested["species"], "learned, named rightly", "learned, named wrongly"
         )
-        answer["case"] = np.where(tested["species"].isin(model.labels), case, "species not learned")
-        answers.append(
-            pd.concat([answer, model.predict(noises).assign(case="noise")]).assign(data=source[animal])
-        )
+        answer["case"] = np.where(tested["species"].isin(model.classes_), case, "species not learned")
+        for_noise = pd.DataFrame({"confidence": model.confidence(noises), "case": "noise"})
+        answers.append(pd.concat([answer, for_noise]).assign(data=source[animal]))
 confidence = (
     pd.concat(answers)
     .groupby(["data", "case"])["confidence"]

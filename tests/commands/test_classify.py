@@ -1,3 +1,4 @@
+import doctest
 import shutil
 import tracemalloc
 from pathlib import Path
@@ -12,6 +13,7 @@ from dolphinlab import InputError, classify
 from dolphinlab.datasets.animals import write_animals
 from dolphinlab.files import archives
 from dolphinlab.files.archives import load_model, save_model
+from dolphinlab.files.species_models import KIND, read_species_model
 from dolphinlab.files.tables import read_table, write_table
 
 
@@ -38,6 +40,23 @@ def test_new_recordings_are_labelled(trained, tmp_path):
     saved = pd.read_csv(tmp_path / "out.csv")
     assert saved.to_numpy().tolist() == returned.to_numpy().tolist()
     assert (saved["label"] == saved["file"].map(truth)).mean() > 0.9
+
+
+def test_a_saved_model_labels_arrays_as_it_labels_files(trained):
+    path = trained / "field-cricket-1.wav"
+    model, (from_file,) = (
+        read_species_model(trained / "model"),
+        classify.predict(trained / "model", path).itertuples(),
+    )
+    clips = [soundfile.read(path)]
+    assert model.predict(clips).tolist() == [from_file.label]
+    assert model[1].confidence(model[0].transform(clips)).tolist() == [from_file.confidence]
+
+
+def test_the_examples_in_the_docstrings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    failed, tried = doctest.testmod(classify)
+    assert tried and not failed
 
 
 def test_the_same_seed_gives_the_same_model_and_reruns_just_work(folder):
@@ -103,13 +122,13 @@ def test_the_sample_rate_does_not_give_a_class_away(tmp_path):
     assert pd.read_csv(tmp_path / "out/summary.csv")["mean_recall"][0] < 0.7  # all is the same noise
     assert "no sound above 3600 Hz" in (tmp_path / "out/notes.txt").read_text()
     classify.train(tmp_path / "clips.csv", "species", tmp_path / "model")
-    assert load_model(tmp_path / "model", classify.KIND)[0]["rate_hz"] == 8_000
+    assert load_model(tmp_path / "model", KIND)[0]["rate_hz"] == 8_000
 
 
 def test_a_model_of_format_1_listens_at_its_own_rate(folder, monkeypatch):
-    model = load_model(folder / "model", classify.KIND)
+    model = load_model(folder / "model", KIND)
     monkeypatch.setattr(archives, "FORMAT_VERSION", 1)
-    save_model(folder / "old", classify.KIND, *model)
+    save_model(folder / "old", KIND, *model)
     monkeypatch.undo()
     soundfile.write(folder / "slow.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 8000)
     answers = classify.predict(folder / "old", [folder / "buzzing-katydid-1.wav", folder / "slow.wav"])
@@ -193,7 +212,7 @@ def test_too_little_to_learn_from(folder, verb, change):
 @pytest.mark.parametrize("damage", ["cut", "missing", "shape", "nan", "rate", "text"])
 def test_a_damaged_model(folder, damage):
     model = folder / "model"
-    facts, arrays = load_model(model, classify.KIND)
+    facts, arrays = load_model(model, KIND)
     arrays |= {
         "shape": {"weights": arrays["weights"][1:]},
         "nan": {"scale": arrays["scale"] * np.nan},
@@ -201,7 +220,7 @@ def test_a_damaged_model(folder, damage):
     }.get(damage, {})
     if damage == "missing":
         del arrays["labels"]
-    save_model(model, classify.KIND, facts | ({"rate_hz": 0} if damage == "rate" else {}), arrays)
+    save_model(model, KIND, facts | ({"rate_hz": 0} if damage == "rate" else {}), arrays)
     if damage == "cut":
         model.write_bytes(model.read_bytes()[:5000])
     with pytest.raises(InputError, match="damaged"):
