@@ -4,13 +4,14 @@ import ast
 import json
 import logging
 import os
+import threading
 import time
 from collections.abc import Iterable, Mapping
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
 import joblib
+import jupytext
 import pandas as pd
 
 from dolphinlab.arguments import checked
@@ -20,6 +21,7 @@ from dolphinlab.files.atomic import atomic, write_text
 from dolphinlab.files.claims import claim
 from dolphinlab.files.ownership import publish, update
 from dolphinlab.progress import progress
+from dolphinlab.threads import in_threads, thread_count
 from dolphinlab.views import contents, pages
 from dolphinlab.views.running import defaults, run_notebook
 
@@ -81,18 +83,15 @@ def _run_all(
 ) -> dict[str, tuple[float, str]]:
     """Run the notebooks side by side into `out`. Returns the seconds that each took, and its error or ""."""
     (out / "tables").mkdir()
-    cores = joblib.cpu_count()
-    workers = (
-        1
-        if any(contents.section(name) in _ON_REQUEST for name in notebooks)
-        else max(min(cores, len(notebooks)), 1)
-    )
+    alone = any(contents.section(name) in _ON_REQUEST for name in notebooks)
+    at_once = 1 if alone else min(thread_count(), len(notebooks))
+    threads = joblib.cpu_count() // at_once if at_once > 1 else None
+    stop = threading.Event()  # or Ctrl-C would wait for the notebooks under way
 
     def run(name: str) -> tuple[str, tuple[float, str]]:
         start = time.perf_counter()
-        threads = cores // workers if workers > 1 else None
         tables = {"tables": str(out / "tables")} if "tables" in defaults(notebooks[name]) else {}
-        notebook, error = run_notebook(notebooks[name], parameters[name] | tables, threads=threads)
+        notebook, error = run_notebook(notebooks[name], parameters[name] | tables, threads=threads, stop=stop)
         notebook.metadata.pop("jupytext", None)  # an executed copy has no twin
         notebook.metadata["dolphinlab"] = {"error": error}
         write_text(out / f"{name}.ipynb", json.dumps(notebook, indent=1))
@@ -101,8 +100,8 @@ def _run_all(
         return name, (round(time.perf_counter() - start, 1), error)
 
     queue = sorted(notebooks, key=lambda name: [name.startswith(start) for start in _FIRST].index(True))
-    with ThreadPool(workers) as pool:  # its threads, unlike an executor's, do not hold up Ctrl-C
-        return dict(progress(pool.imap_unordered(run, queue), "Notebooks", len(queue)))
+    outcomes = map(run, queue) if alone else in_threads(run, queue, ahead=len(queue), stop=stop)
+    return dict(progress(outcomes, "Notebooks", len(queue)))
 
 
 @checked
@@ -117,12 +116,15 @@ def reproduce(
 ) -> pd.DataFrame:
     """Run the notebooks into `out`: an .ipynb and a page for each, `tables/`, and `index.html`.
 
-    `parameters` go to each notebook that has them. `only` names notebooks ("04_dtw", "benchmark") or
-    folders ("lessons"); the benchmark and the training run only if named.
     Returns `notebook, title, seconds, page`.
-    """
-    import jupytext  # slow, and slower still if it comes before `running`
 
+    out: the folder for the results.
+    data: "simulated", or "public" for the real sets of docs/data.md.
+    parameters: values for the notebooks' own parameters. Each goes to the notebooks that have it.
+    seed: the seed of every notebook.
+    only: notebooks ("04_dtw") or folders ("lessons"). The benchmark and the training run only if named.
+    overwrite: replace the results of a different run.
+    """
     out, course = Path(out).expanduser(), _course()
     notebooks = {name: jupytext.read(NOTEBOOKS / f"{name}.py") for name in _choose(course, only)}
     known = {name: defaults(notebook) for name, notebook in notebooks.items()}

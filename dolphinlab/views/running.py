@@ -1,19 +1,15 @@
 """Running a notebook with papermill, in the Python that runs this code."""
 
-# ruff: noqa: E402
 import ast
+import asyncio
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from dolphinlab.errors import InputError
-
-# Where it finds this grammar for web addresses, jsonschema compiles it on import. No notebook needs it,
-# and it would add over a second to every command that writes a report.
-sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode, reads
@@ -21,13 +17,9 @@ from papermill.engines import papermill_engines
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
 
-if sys.modules["rfc3987_syntax"] is None:
-    del sys.modules["rfc3987_syntax"]
+from dolphinlab.errors import InputError
 
-# The debugger is a third of a kernel's start-up.
-_LAUNCH = (
-    "import sys; sys.modules['debugpy'] = None; import ipykernel.kernelapp as k; k.launch_new_instance()"
-)
+_WATCH_S = 0.2
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -50,9 +42,16 @@ def defaults(notebook: NotebookNode) -> dict[str, Any]:
 
 
 def run_notebook(
-    notebook: NotebookNode, parameters: Mapping[str, Any], *, threads: int | None = None
+    notebook: NotebookNode,
+    parameters: Mapping[str, Any],
+    *,
+    threads: int | None = None,
+    stop: threading.Event | None = None,
 ) -> tuple[NotebookNode, str]:
-    """The executed notebook, and the error that stopped it or "". `threads` limits numba and BLAS."""
+    """The executed notebook, and the error that stopped it or "".
+
+    `threads` limits numba and BLAS. Another thread can end the run by setting `stop`.
+    """
     known = defaults(notebook)
     if unknown := [name for name in parameters if name not in known]:
         raise InputError(f"The notebook has no parameter {unknown[0]!r}. It has: {', '.join(known)}.")
@@ -62,7 +61,7 @@ def run_notebook(
         # An installed "python3" kernel may belong to another environment. -P and ignore_cwd keep a
         # stray script in the working folder from being imported in place of a library.
         kernel_spec = KernelSpec(
-            argv=[sys.executable, "-P", "-c", _LAUNCH, "-f", "{connection_file}",
+            argv=[sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}",
                   "--InteractiveShellApp.ignore_cwd=True", "--HistoryManager.enabled=False"],
             language="python",
         )  # fmt: skip
@@ -70,6 +69,15 @@ def run_notebook(
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             await super().start_kernel(**options, **quiet, env=environment)
+            self.watch()
+
+        def watch(self) -> None:
+            if not (stop and self.has_kernel):
+                return
+            if stop.is_set():
+                self.provisioner.process.kill()  # type: ignore[union-attr]
+            else:
+                asyncio.get_running_loop().call_later(_WATCH_S, self.watch)
 
     # papermill's single call would read braces in a path as a template, and drop a notebook that failed.
     notebook = load_notebook_node(notebook)

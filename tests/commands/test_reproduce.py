@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import pytest
 from tiny import write_pair
 
+from dolphinlab import threads
 from dolphinlab.commands import reproduce as module
 from dolphinlab.commands.reproduce import copy_notebooks, reproduce
 from dolphinlab.errors import InputError
@@ -38,6 +39,8 @@ def course(tmp_path, monkeypatch):
     shutil.copy(module.NOTEBOOKS / "jupytext.toml", folder)
     monkeypatch.setattr(module, "NOTEBOOKS", folder)
     monkeypatch.setattr(module.joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(module, "thread_count", lambda: 2)
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
     return folder
 
 
@@ -79,6 +82,22 @@ def test_a_failure_is_named_and_stops_no_other_notebook(course, tmp_path):
     with pytest.raises(InputError, match=r"failed.benchmark\.html"):
         reproduce(out, only="benchmark", seed=1, overwrite=True)
     assert (out / "tour.html").read_bytes() == good and (out / "failed/benchmark.html").exists()
+
+
+def test_an_interruption_ends_the_notebooks_under_way(course, tmp_path, monkeypatch):
+    started, finished = tmp_path / "started", tmp_path / "finished"
+    slow = f"import time\nopen({str(started)!r}, 'w')\ntime.sleep(120)\nopen({str(finished)!r}, 'w')"
+    write_pair(course / "tour", slow)
+    wait = f"import os, time\nwhile not os.path.exists({str(started)!r}): time.sleep(0.05)"
+    write_pair(course / "results/table", wait)
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(module.pages, "notebook_page", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        reproduce(tmp_path / "out")
+    assert started.exists() and not finished.exists()
 
 
 @pytest.mark.parametrize(
