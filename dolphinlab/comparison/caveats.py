@@ -5,11 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from dolphinlab.comparison.observations import Observations, listed
+from dolphinlab.comparison.observations import Observations
 from dolphinlab.comparison.pairs import run_test
 from dolphinlab.comparison.permutation import ALPHA, holm
+from dolphinlab.wording import listed
 
-SNR_DB = 3  # a difference that changes what is detected
+# A difference between contexts is mentioned if it is large, or if it is noticeable and systematic.
+NOTICEABLE_DB, LARGE_DB = 3, 6  # in the signal-to-noise ratio, which changes what is detected
+NOTICEABLE_SHARE, LARGE_SHARE = 0.1, 0.5  # of the recordings, whose sample rates or groups differ
+PERMUTATIONS = 999
 
 
 def _too_few(study: Observations, comparisons: pd.DataFrame, pairs: pd.Series) -> Iterator[str]:
@@ -30,7 +34,7 @@ def _too_few(study: Observations, comparisons: pd.DataFrame, pairs: pd.Series) -
 
 def _gap(values: np.ndarray, rows: pd.DataFrame, a: str, seed: int) -> tuple[np.ndarray, bool]:
     """The difference between two contexts' rows, and whether it is as systematic as the data can show."""
-    tested = run_test(values, np.ones(len(rows)), rows, a, seed=seed, permutations=999)
+    tested = run_test(values, np.ones(len(rows)), rows, a, seed=seed, permutations=PERMUTATIONS)
     return tested.contrast.difference, tested.test.p_value <= max(ALPHA, tested.test.p_smallest)
 
 
@@ -48,14 +52,16 @@ def caveats(study: Observations, units: pd.DataFrame, comparisons: pd.DataFrame,
     for pair, a, b in zip(pairs, comparisons["context_a"], comparisons["context_b"]):
         ours = rates[rates.index.isin([a, b], level="context")]
         difference, systematic = _gap(ours.to_numpy(float), ours.index.to_frame(), a, seed)
-        if (distance := np.abs(difference).sum() / 2) >= 0.5 or (systematic and distance >= 0.1):
+        distance = np.abs(difference).sum() / 2
+        if distance >= (NOTICEABLE_SHARE if systematic else LARGE_SHARE):
             recorders.append(f"{pair} (more {rates.columns[difference.argmax()]:g} Hz in {a})")
         ours = units[units["context"].isin([a, b])].dropna(subset="snr_db")
         (gap_db,), systematic = _gap(ours[["snr_db"]].to_numpy(float), ours, a, seed)
-        if abs(gap_db) >= 2 * SNR_DB or (systematic and abs(gap_db) >= SNR_DB):
+        if abs(gap_db) >= (NOTICEABLE_DB if systematic else LARGE_DB):
             loudness.append(f"{pair} ({gap_db:+.0f} dB in {a})")
         ours = stretches[stretches["context"].isin([a, b])]
-        if study.grouped and (ours.groupby("group")["context"].transform("nunique") == 1).mean() > 0.5:
+        in_one_context = ours.groupby("group")["context"].transform("nunique") == 1
+        if study.grouped and in_one_context.mean() > LARGE_SHARE:
             strangers.append(pair)
     notes = list(_too_few(study, comparisons, pairs))
     if untyped := int(units["untyped"].sum()):

@@ -11,6 +11,7 @@ from dolphinlab.comparison.permutation import ALPHA
 from dolphinlab.comparison.sequences import split_at_silences
 
 REPEATS = 10
+LEAST_COUNT = 0.5  # an expected count of zero would make any sighting infinite
 
 
 def chi_square(reference: np.ndarray, observed: np.ndarray) -> float:
@@ -18,9 +19,11 @@ def chi_square(reference: np.ndarray, observed: np.ndarray) -> float:
     seen = reference + observed > 0
     if seen.sum() < 2 or not (reference.any() and observed.any()):
         return np.nan
-    smoothed = np.maximum(reference[seen], 0.5)  # an expected count of zero would make any sighting infinite
+    smoothed = np.maximum(reference[seen], LEAST_COUNT)
     expected = observed.sum() * smoothed / smoothed.sum()
-    return float(chdtrc(seen.sum() - 1, ((observed[seen] - expected) ** 2 / expected).sum()))
+    statistic = ((observed[seen] - expected) ** 2 / expected).sum()
+    degrees = seen.sum() - 1
+    return float(chdtrc(degrees, statistic))
 
 
 def histograms(study: Observations, gap_s: float = 1.0) -> pd.DataFrame:

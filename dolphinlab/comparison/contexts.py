@@ -8,10 +8,11 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from dolphinlab.comparison.caveats import caveats
-from dolphinlab.comparison.observations import Observations, listed, tally
+from dolphinlab.comparison.observations import Observations, tally
 from dolphinlab.comparison.pairs import Tested, run_test
 from dolphinlab.comparison.permutation import ALPHA, PERMUTATIONS, Contrast, Test, holm, shares
 from dolphinlab.errors import InputError
+from dolphinlab.wording import listed
 
 MAX_CONTEXTS = 30  # with more pairs, no sampled p-value could survive the correction
 _DRIVERS = [
@@ -109,13 +110,8 @@ def _drivers(labels: list[str], names: list[str], contrast: Contrast, test: Test
     difference, margin = contrast.difference, contrast.margins()
     interval = (difference - margin).clip(min=-1), (difference + margin).clip(max=1)
     p_values = test.p_columns, (test.p_columns_adjusted * pairs).clip(max=1)
-    table = pd.DataFrame(
-        dict(
-            zip(
-                _DRIVERS, [*labels, names, contrast.mean_a, contrast.mean_b, difference, *interval, *p_values]
-            )
-        )
-    )
+    columns = [*labels, names, contrast.mean_a, contrast.mean_b, difference, *interval, *p_values]
+    table = pd.DataFrame(dict(zip(_DRIVERS, columns)))
     return table[contrast.mean_a + contrast.mean_b > 0].sort_values(
         "difference", key=abs, ascending=False, kind="stable"
     )
@@ -128,8 +124,11 @@ def _rate_interval(units: pd.DataFrame) -> tuple[float, float, float]:
     rate = calls.sum() / minutes.sum() if len(timed) else np.nan
     if len(timed) < 2 or not rate:
         return rate, np.nan, np.nan
-    error = np.sqrt(((calls - rate * minutes) ** 2 / (1 - minutes / minutes.sum())).sum())
-    margin = max(stdtrit(len(timed) - 1, 1 - ALPHA / 2) * error, ndtri(1 - ALPHA / 2) * np.sqrt(calls.sum()))
+    residuals, leverage = calls - rate * minutes, minutes / minutes.sum()
+    error = np.sqrt((residuals**2 / (1 - leverage)).sum())
+    between_groups = stdtrit(len(timed) - 1, 1 - ALPHA / 2) * error
+    poisson = ndtri(1 - ALPHA / 2) * np.sqrt(calls.sum())
+    margin = max(between_groups, poisson)
     factor = np.exp(margin / calls.sum())
     return rate, rate / factor, rate * factor
 
@@ -160,9 +159,8 @@ def _describe(study: Observations, units: pd.DataFrame) -> tuple[pd.DataFrame, p
         ["context", "first", "then"], as_index=False
     )
     transitions = following.agg(count=("gap_s", "size"), median_gap_s=("gap_s", "median"))
-    transitions["probability"] = transitions["count"] / transitions.groupby(["context", "first"])[
-        "count"
-    ].transform("sum")
+    after_first = transitions.groupby(["context", "first"])["count"].transform("sum")
+    transitions["probability"] = transitions["count"] / after_first
     return contexts.reset_index(), types, transitions
 
 

@@ -16,6 +16,7 @@ from dolphinlab.comparison.sequences import Sequences
 from dolphinlab.errors import InputError
 
 WILDCARD = ".*"
+_BITS = 63  # of a signed 64-bit number
 _NAME = r"(?:\\.|[^\s()|\\])+"
 _ELEMENT = re.compile(rf"\s*(?:\(((?:\\.|[^()|\\])+)\|((?:\\.|[^()|\\])+)\)|({_NAME}))", re.DOTALL)
 
@@ -98,16 +99,16 @@ def from_texts(texts: Sequence[str], names: Sequence[str]) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _matches(rules: np.ndarray, codes: np.ndarray, bounds: np.ndarray, found: np.ndarray) -> None:
-    # One bit for each sound (modulo 63) rules out most sequences at a glance.
+    # One bit for each sound (modulo _BITS) rules out most sequences at a glance.
     holds = np.zeros(len(bounds) - 1, np.int64)
     for s in range(len(holds)):
         for at in range(bounds[s], bounds[s + 1]):
-            holds[s] |= 1 << (codes[at] % 63)
+            holds[s] |= 1 << (codes[at] % _BITS)
     for r in range(len(rules)):
         rule, needs, width = rules[r], 0, 0
         while width < len(rule) and rule[width, 0] != END:
             if rule[width, 0] == rule[width, 1] != GAP:
-                needs |= 1 << (rule[width, 0] % 63)
+                needs |= 1 << (rule[width, 0] % _BITS)
             width += 1
         for s in range(len(holds)):
             if holds[s] & needs != needs:

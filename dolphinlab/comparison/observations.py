@@ -1,6 +1,6 @@
 """What a comparison rests on: stretches of recording with one context each, and the sounds in them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,14 +8,11 @@ import pandas as pd
 
 from dolphinlab.comparison.expressions import from_texts, matches
 from dolphinlab.comparison.sequences import split_at_silences
+from dolphinlab.wording import listed
 
 MAX_NAMES = 300
+WHOLE_CLIP_SHARE = 0.98  # a call that fills so much of its recording was cut out
 RARE = "(all rarer ones)"
-
-
-def listed(names: Iterable, limit: int = 10) -> str:
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
 
 
 @dataclass(frozen=True)
@@ -74,11 +71,13 @@ def tally(rows: np.ndarray, names: pd.Series, size: int) -> pd.DataFrame:
     """How often each name occurs in each of `size` rows, commonest first; the rarest share a column."""
     codes, found = pd.factorize(names, sort=True)
     order = np.argsort(-np.bincount(codes), kind="stable")
-    columns = [*found[order[:MAX_NAMES]], *[RARE] * (len(found) > MAX_NAMES)]
-    cells = rows * len(columns) + np.minimum(np.argsort(order), MAX_NAMES)[codes]
-    return pd.DataFrame(
-        np.bincount(cells, minlength=size * len(columns)).reshape(size, len(columns)), columns=columns
-    )
+    columns = list(found[order[:MAX_NAMES]])
+    if len(found) > MAX_NAMES:
+        columns.append(RARE)
+    column_of_code = np.minimum(np.argsort(order), MAX_NAMES)
+    cells = rows * len(columns) + column_of_code[codes]
+    counts = np.bincount(cells, minlength=size * len(columns))
+    return pd.DataFrame(counts.reshape(size, len(columns)), columns=columns)
 
 
 def _place(sounds: pd.DataFrame, stretches: pd.DataFrame) -> pd.DataFrame:
@@ -136,7 +135,10 @@ def make_observations(
             f"Calls that start outside every time range of their recording are left out ({outside})."
         )
     heard_s = (placed["offset_s"] - placed["onset_s"]).to_numpy()
-    if len(placed) == len(stretches) and (heard_s > 0.98 * stretches["duration_s"].to_numpy()).all():
+    if (
+        len(placed) == len(stretches)
+        and (heard_s > WHOLE_CLIP_SHARE * stretches["duration_s"].to_numpy()).all()
+    ):
         stretches["minutes"] = np.nan
         notes.append("Each recording is one call cut out, which says nothing about call rates.")
     elif (untimed := stretches["minutes"].isna()).all():

@@ -16,6 +16,11 @@ from scipy.special import ndtri, stdtrit
 ALPHA = 0.05
 PERMUTATIONS = 9_999
 HALF_WEIGHT = 10  # calls
+BOOTSTRAPS, SHRINK_STEPS = 1_000, 30  # for the effect's interval
+_ROUNDING = 1e-12  # as a share of the largest value: a smaller difference is no data
+_TOLERANCE = 1e-9  # numbers this close count as equal
+_TINY = 1e-300  # turns 0 / 0 into 0
+_BATCH_CELLS, _SMALLEST_BATCH = 100_000, 100
 
 
 class Test(NamedTuple):
@@ -40,7 +45,8 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     """Holm's correction for several tests. NaN stays NaN and does not count as a test."""
     order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
     adjusted = np.full(len(p_values), np.nan)
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    tests_left = np.arange(len(order), 0, -1)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * tests_left).clip(max=1)
     return adjusted
 
 
@@ -69,27 +75,25 @@ class Contrast:
         centre = self._weights @ values[nested] / (self._weights.sum() or 1)
         # One row for each group. Relabelling changes only the coefficients of these rows.
         self._rows = np.vstack([values[a] - values[b], values[nested] - centre])
-        self._rows[np.abs(self._rows) < 1e-12 * np.abs(values).max(initial=0)] = 0  # rounding, not data
+        self._rows[np.abs(self._rows) < _ROUNDING * np.abs(values).max(initial=0)] = 0
         self._squares = self._rows**2
         self._observed = np.r_[np.ones(len(a) + len(only_a), bool), np.zeros(len(only_b), bool)]
         # As in a chi-square, a change counts for more in a rarer type, but the rarest must not dominate.
         level = weights @ np.abs(values)
-        self._scale = 1 / (level + (level.sum() or 1) / (np.count_nonzero(level) or 1))
+        mean_level = (level.sum() or 1) / (np.count_nonzero(level) or 1)
+        self._scale = 1 / (level + mean_level)
         self.possible = len(self._rows) > 0
-        self.mean_a = self.mean_b = np.full(values.shape[1], np.nan)
-        if self.possible:
-            nested_weight = (
-                1 / sum(1 / weights[side].sum() for side in (only_a, only_b)) if len(nested) else 0
-            )
-            total = self._pair_weights.sum() + nested_weight
-            self.mean_a, self.mean_b = (
-                (
-                    self._pair_weights @ values[both]
-                    + nested_weight * weights[only] @ values[only] / (weights[only].sum() or 1)
-                )
-                / total
-                for both, only in ((a, only_a), (b, only_b))
-            )
+        # The nested groups count as one more pair, of their two weighted means.
+        nested_weight = 1 / (1 / weights[only_a].sum() + 1 / weights[only_b].sum()) if len(nested) else 0
+
+        def side_mean(paired: np.ndarray, only: np.ndarray) -> np.ndarray:
+            if not self.possible:
+                return np.full(values.shape[1], np.nan)
+            from_pairs = self._pair_weights @ values[paired]
+            from_nested = nested_weight * weights[only] @ values[only] / (weights[only].sum() or 1)
+            return (from_pairs + from_nested) / (self._pair_weights.sum() + nested_weight)
+
+        self.mean_a, self.mean_b = side_mean(a, only_a), side_mean(b, only_b)
         self.difference = self.mean_a - self.mean_b
         self.distance = float(np.abs(self.difference).sum() / 2) if self.possible else np.nan
 
@@ -98,19 +102,23 @@ class Contrast:
         kept, in_a = labels[:, : self.spanning], labels[:, self.spanning :]
         share_a = (in_a @ self._weights / (self._weights.sum() or 1))[:, None]
         total = self._pair_weights.sum() + self._weights.sum() * share_a * (1 - share_a)
-        return np.hstack([(2.0 * kept - 1) * self._pair_weights, (in_a - share_a) * self._weights]) / total
+        signs = np.where(kept, 1.0, -1.0)
+        return np.hstack([signs * self._pair_weights, (in_a - share_a) * self._weights]) / total
 
     def _labellings(self, draws: int | None, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """All labellings, or `draws` random ones, in batches that fit the cache."""
         nested = self._observed[self.spanning :]
-        batch = max(100, 100_000 // max(self._rows.shape))
+        batch = max(_SMALLEST_BATCH, _BATCH_CELLS // max(self._rows.shape))
         if draws is None:
             chosen = np.array(list(combinations(range(len(nested)), self._nested_in_a)), int)
-            for start in range(0, len(chosen) << self.spanning, batch):
-                number = np.arange(start, min(start + batch, len(chosen) << self.spanning))[:, None]
-                in_a = np.zeros((len(number), len(nested)), bool)
-                np.put_along_axis(in_a, chosen[number[:, 0] >> self.spanning], True, axis=1)
-                yield np.hstack([(number >> np.arange(self.spanning)) & 1 == 1, in_a])
+            swaps = 2**self.spanning  # each group that spans the contexts is swapped or kept
+            for start in range(0, len(chosen) * swaps, batch):
+                numbers = np.arange(start, min(start + batch, len(chosen) * swaps))
+                choice, swap = np.divmod(numbers, swaps)
+                kept = (swap[:, None] >> np.arange(self.spanning)) % 2 == 1  # its binary digits
+                in_a = np.zeros((len(numbers), len(nested)), bool)
+                np.put_along_axis(in_a, chosen[choice], True, axis=1)
+                yield np.hstack([kept, in_a])
             return
         yield self._observed[None]  # counting it keeps a sampled p-value valid, and above zero
         for start in range(0, draws, batch):
@@ -129,19 +137,20 @@ class Contrast:
         or more varied recordings from passing for a different one.
         """
         factors = self._coefficients(self._observed[None] if labels is None else labels)
-        difference, variance = factors @ self._rows, factors**2 @ self._squares + 1e-300
-        square = difference**2
-        return square @ self._scale / (variance @ self._scale + 1e-300), square / variance
+        square = (factors @ self._rows) ** 2
+        variance = factors**2 @ self._squares + _TINY
+        overall = square @ self._scale / (variance @ self._scale + _TINY)
+        return overall, square / variance
 
     def test(self, rng: np.random.Generator, permutations: int = PERMUTATIONS) -> Test:
         """Enumerate the labellings if there are no more than `permutations`, and sample them otherwise."""
         if not self.possible:
             return Test(np.nan, np.nan, 0, False, self.difference, self.difference)
         nested = len(self._weights)
-        labellings = comb(nested, self._nested_in_a) << self.spanning
+        labellings = comb(nested, self._nested_in_a) * 2**self.spanning
         exact = labellings <= permutations + 1
         count = labellings if exact else permutations + 1
-        overall, columns = (value[0] * (1 - 1e-9) for value in self.statistics())  # ties count
+        overall, columns = (value[0] * (1 - _TOLERANCE) for value in self.statistics())  # ties count
         beyond, beyond_columns, largest = 0, 0, []
         for other, other_columns in self.relabelled(None if exact else permutations, rng):
             beyond += (other >= overall).sum()
@@ -150,31 +159,31 @@ class Contrast:
         beyond_any = count - np.searchsorted(np.sort(np.concatenate(largest)), columns)
         mirrored = exact and nested == 2 * self._nested_in_a  # swapping every label changes nothing
         return Test(
-            beyond / count,
-            (1 + mirrored) / count,
-            count,
-            exact,
-            np.divide(beyond_columns, count),
-            beyond_any / count,
+            p_value=beyond / count,
+            p_smallest=(2 if mirrored else 1) / count,
+            permutations=count,
+            exact=exact,
+            p_columns=np.divide(beyond_columns, count),
+            p_columns_adjusted=beyond_any / count,
         )
 
     def _errors(self) -> tuple[np.ndarray, float]:
         """Each group's part in the error of `difference` (the HC2 sandwich), and the t quantile to use."""
-        if self.possible:
-            factors = self._coefficients(self._observed[None])[0]
-            intercept = np.r_[np.zeros(self.spanning), self._weights / (self._weights.sum() or 1)]
-            context = np.r_[
-                np.ones(self.spanning), self._observed[self.spanning :] - intercept @ self._observed
-            ]
-            free = 1 - intercept - factors * context  # one minus the leverage
-            if free.min() > 1e-9:
-                errors = (factors / np.sqrt(free))[:, None] * (
-                    self._rows - np.outer(context, self.difference)
-                )
-                parts = factors * context
-                degrees = max(1, parts.sum() ** 2 / (parts**2 / free).sum())  # Satterthwaite
-                return errors, float(stdtrit(degrees, 1 - ALPHA / 2))
-        return np.zeros_like(self._rows), np.nan  # a single group has no spread
+        unknown = np.zeros_like(self._rows), np.nan
+        if not self.possible:
+            return unknown
+        factors = self._coefficients(self._observed[None])[0]
+        intercept = np.r_[np.zeros(self.spanning), self._weights / (self._weights.sum() or 1)]
+        share_a = intercept @ self._observed
+        context = np.r_[np.ones(self.spanning), self._observed[self.spanning :] - share_a]
+        parts = factors * context
+        free = 1 - intercept - parts  # one minus the leverage
+        if free.min() <= _TOLERANCE:  # a single group has no spread
+            return unknown
+        residuals = self._rows - np.outer(context, self.difference)
+        errors = (factors / np.sqrt(free))[:, None] * residuals
+        degrees = max(1, parts.sum() ** 2 / (parts**2 / free).sum())  # Satterthwaite
+        return errors, float(stdtrit(degrees, 1 - ALPHA / 2))
 
     def margins(self) -> np.ndarray:
         """Half the width of the 95% interval of each column's difference."""
@@ -190,11 +199,11 @@ class Contrast:
         errors, quantile = self._errors()
         if np.isnan(quantile):
             return (self.distance, 0.0, 1.0) if self.possible else (np.nan, np.nan, np.nan)
-        noise = rng.choice([-1.0, 1.0], (1_000, len(errors))) @ errors  # a wild bootstrap over groups
-        size, error = np.abs(self.difference), np.linalg.norm(errors, axis=0)
+        noise = rng.choice([-1.0, 1.0], (BOOTSTRAPS, len(errors))) @ errors  # a wild bootstrap over groups
+        size, error = np.abs(self.difference), np.linalg.norm(errors, axis=0) + _TOLERANCE
         # In standard errors, so that the least certain differences vanish first. The last step leaves none.
-        steps = np.linspace(0, 1, 30) ** 2 * np.max(size / (error + 1e-9), initial=0)
-        truths = np.sign(self.difference) * np.maximum(size - steps[:, None] * (error + 1e-9), 0)
+        steps = np.linspace(0, 1, SHRINK_STEPS) ** 2 * np.max(size / error, initial=0)
+        truths = np.sign(self.difference) * np.maximum(size - steps[:, None] * error, 0)
         scratch = np.empty_like(noise)
 
         def seen(truth: np.ndarray, noise: np.ndarray, level: float) -> float:
@@ -205,9 +214,10 @@ class Contrast:
         typical = [seen(truth, noise, 0.5) for truth in truths]
         high = [seen(truth, wider, 1 - ALPHA / 2) for truth in truths]
         true = (np.abs(truths).sum(1) / 2).round(12)
-        estimate, low = (
-            np.interp(self.distance, np.maximum.accumulate(curve[::-1]), true[::-1])
-            for curve in (typical, high)
-        )
+
+        def truth_behind(curve: list[float]) -> float:
+            """The true distance at which a curve of seen distances reaches ours."""
+            return float(np.interp(self.distance, np.maximum.accumulate(curve[::-1]), true[::-1]))
+
         above = quantile * np.linalg.norm(errors @ np.sign(self.difference)) / 2
-        return float(estimate), float(low), float(min(1, self.distance + above))
+        return truth_behind(typical), truth_behind(high), float(min(1, self.distance + above))

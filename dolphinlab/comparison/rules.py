@@ -12,13 +12,22 @@ JUDGED_SOUNDS, JUDGED_LENGTH = 10_000, 200  # the sample on which the proposals 
 MAX_PROPOSALS = 1_000
 MAX_RULES = 50
 SHUFFLES = 10
+RAREST_OPTION = 0.05  # of a rule's matches: a choice is an accident if one option is hardly ever taken
+LEAST_NOVELTY = 0.1  # so that the score still ranks rules that bring no new sound
+UNEXPLAINED_SHARE = 0.1  # a variant stays if the picked rules miss more than this of its sequences
+CLEARLY_BETTER = 2  # times further from chance: a rule that extends another is then no mere variant
 COLUMNS = {"rule": str, "sequences": int, "shuffled": float, "score": float}
 
 
 def find_rules(
     patterns: pd.DataFrame, *, gap_s: float, rng: np.random.Generator, threshold: int = 2
 ) -> pd.DataFrame:
-    """Rules in a table of `file, onset_s, offset_s, type`, split at silences longer than `gap_s`."""
+    """Rules in a table of `file, onset_s, offset_s, type`. `learn_rules` explains the columns.
+
+    gap_s: a longer silence ends a sequence.
+    rng: draws the sequences that are aligned, and their shuffles.
+    threshold: a rule must match more sequences than this.
+    """
     sequences, _ = split_at_silences(patterns, gap_s)
     return learn_rules(sequences, rng=rng, threshold=threshold).assign(gap_s=float(gap_s))
 
@@ -33,16 +42,17 @@ def learn_rules(sequences: Sequences, *, rng: np.random.Generator, threshold: in
     rules = propose(sample, rng)
     found = matches(rules, sample)
     frequent = found.sum(1) > threshold
-    for side in (0, 1):  # a choice is an accident if one of its options is hardly ever taken
+    for side in (0, 1):
         taken = matches(rules[..., [side, side]], sample).sum(1)
-        frequent &= taken >= np.maximum(0.05 * found.sum(1), min(2, threshold))
+        frequent &= taken >= np.maximum(RAREST_OPTION * found.sum(1), min(2, threshold))
     rules, found = rules[frequent], found[frequent]
     support = found.sum(1)
     chance = np.mean([matches(rules, sample.shuffled(rng)).sum(1) for _ in range(SHUFFLES)], axis=0)
     score = 2 * (np.sqrt(support + 1) - np.sqrt(chance + 1))  # a root evens out the noise of counts
     order = np.argsort(-score, kind="stable")
     order = order[score[order] > 0]  # the others match their sounds in any order
-    best = order[_distinct(rules[order], found[order], score[order], (support / (chance + 1))[order])]
+    lift = support / (chance + 1)
+    best = order[_distinct(rules[order], found[order], score[order], lift[order])]
     total = matches(rules[best], sequences).sum(1)
     texts = [to_text(rule, sequences.names) for rule in rules[best]]
     values = texts, total, (chance[best] * total / support[best]).round(1), score[best].round(2)
@@ -51,23 +61,29 @@ def learn_rules(sequences: Sequences, *, rng: np.random.Generator, threshold: in
 
 def propose(sequences: Sequences, rng: np.random.Generator) -> np.ndarray:
     """The different rules that pairs of sequences give, most often proposed first."""
-    pieces = -(-sequences.lengths // ALIGNED_LENGTH)  # a long sequence gives several excerpts
+    pieces = np.ceil(sequences.lengths / ALIGNED_LENGTH).astype(int)  # a long one gives several excerpts
     owners = rng.permutation(np.repeat(np.arange(len(pieces)), pieces))[:ALIGNED]
     lengths = np.minimum(sequences.lengths[owners], ALIGNED_LENGTH)
     starts = sequences.bounds[owners] + rng.integers(sequences.lengths[owners] - lengths + 1)
     excerpts = sequences.excerpts(starts, lengths)
     # A gap before a substitution scores the same as one after it. Aligning backwards finds the other.
     backwards = excerpts._replace(codes=excerpts.codes[::-1], bounds=lengths.sum() - excerpts.bounds[::-1])
-    early, late = align_all(excerpts)[1], align_all(backwards)[1][:, ::-1].copy()
+    _, early = align_all(excerpts)
+    _, from_the_end = align_all(backwards)
+    late = from_the_end[:, ::-1].copy()
     plain = [
-        from_alignments(alignments, trim, False) for alignments in (early, late) for trim in (False, True)
+        from_alignments(alignments, trim=trim, blur=False)
+        for alignments in (early, late)
+        for trim in (False, True)
     ]
-    rules = np.concatenate([*plain, from_alignments(early, True, True)])
+    rules = np.concatenate([*plain, from_alignments(early, trim=True, blur=True)])
     one, other = rules[..., 0], rules[..., 1]
+    is_sound = one >= 0
     # It takes a shared sound to make a rule, and two places to make an order.
-    rules = rules[((one == other) & (one >= 0)).any(1) & ((one >= 0).sum(1) >= 2)]
+    rules = rules[(is_sound & (one == other)).any(1) & (is_sound.sum(1) >= 2)]
     if not len(rules):
         return rules
+    # Each rule as one string of bytes, which sorts far quicker than a row of numbers.
     keys = rules.reshape(len(rules), -1).view(f"V{rules[0].nbytes}").ravel()
     _, first, votes = np.unique(keys, return_index=True, return_counts=True)
     size = (rules[first, :, 0] != END).sum(1)
@@ -94,7 +110,8 @@ def _distinct(rules: np.ndarray, found: np.ndarray, score: np.ndarray, lift: np.
     claimed: dict[int, np.ndarray] = {}  # for each sound, the sequences in which a picked rule uses it
     novelty = fixed.astype(float)
     while alive.any() and len(kept) < MAX_RULES:
-        best = int(np.where(alive, score * (0.1 + novelty.sum(1) / fixed.sum(1)), -1).argmax())
+        mean_novelty = novelty.sum(1) / fixed.sum(1)
+        best = int(np.where(alive, score * (LEAST_NOVELTY + mean_novelty), -1).argmax())
         kept.append(best)
         for code in set(rules[best, fixed[best], 0]):
             claimed[code] = claimed.get(code, False) | found[best]
@@ -103,9 +120,9 @@ def _distinct(rules: np.ndarray, found: np.ndarray, score: np.ndarray, lift: np.
             novelty[places] = (found[users] & ~claimed[code]).sum(1) / support[users]
         within = (~fixed | np.isin(rules[..., 0], rules[best])).all(1)
         extends = np.all([(rules == code).any((1, 2)) for code in rules[best, fixed[best], 0]], axis=0)
-        variant = alive & (within | extends & (lift < 2 * lift[best]))
+        variant = alive & (within | (extends & (lift < CLEARLY_BETTER * lift[best])))
         left = unexplained[variant] & ~found[best]
-        alive[variant] = left.sum(1) > 0.1 * support[variant]
+        alive[variant] = left.sum(1) > UNEXPLAINED_SHARE * support[variant]
         # A choice can splice several better rules. A rule without one must not yield to its special cases.
         unexplained[variant & chooses] = left[chooses[variant]]
     return np.array(kept, int)

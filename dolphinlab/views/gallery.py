@@ -26,6 +26,11 @@ _SIZE = (140, 100)  # pixels
 _SHADES = 16
 _LONGEST_FRAMES = 600  # of an example; a click train can last for minutes
 _SOUND_S = 60  # in all the players of one gallery, whose encoding takes most of the time
+_ROW_SOUND_S = 6
+_PAUSES_PER_S = 8  # a pause of an eighth of a second follows each example
+_RUMBLE_SHARE = 0.7  # of the band's lowest frequency: nothing below is played
+_DARKEST_SHARE = 0.9  # of the loud level, since shrinking a picture dims its lines
+_SPAN_OF_LONGEST, _SPAN_OF_MEDIAN, _SPAN_IN_PATTERNS = 1.15, 2, 3
 _STYLE = """<style>
 .kind { margin: .9rem 0; padding-left: .7rem; border-left: 4px solid; break-inside: avoid; }
 .kind header { display: flex; flex-wrap: wrap; align-items: center; gap: 0 .7rem; min-height: 2.2rem; }
@@ -47,10 +52,13 @@ def _palette(colour: str) -> np.ndarray:
 def thumbnail(values_db: np.ndarray, colour: str, own: slice = slice(None)) -> Image.Image:
     """Decibels above the background as a small picture, in which only the frames `own` are coloured."""
     small = np.asarray(Image.fromarray(values_db.T[::-1].clip(0)).resize(_SIZE, Image.Resampling.HAMMING))
-    shades = ((small - QUIET_DB) / (0.9 * loud_db(small) - QUIET_DB)).clip(0, 1) * (_SHADES - 1)
+    darkest_db = _DARKEST_SHARE * loud_db(small)
+    shades = ((small - QUIET_DB) / (darkest_db - QUIET_DB)).clip(0, 1) * (_SHADES - 1)
     outside = np.ones(len(values_db), bool)
     outside[own] = False
-    outside = outside[np.arange(_SIZE[0]) * len(outside) // _SIZE[0]]
+    width, _ = _SIZE
+    frame_of_column = np.arange(width) * len(values_db) // width
+    outside = outside[frame_of_column]
     picture = Image.fromarray((shades + _SHADES * outside).astype(np.uint8))
     picture.putpalette(_palette(colour).tobytes())
     return picture
@@ -70,8 +78,10 @@ def examples(rows: pd.DataFrame, count: int = EXAMPLES) -> pd.DataFrame:
 
 
 def _span_s(result: ResultFolder, rows: pd.DataFrame) -> float:
-    span_s = min(1.15 * _lengths_s(rows).max(), 2 * _lengths_s(rows).median())
-    return np.clip(span_s, 3 * result.scales.pattern_s, _LONGEST_FRAMES * result.scales.hop_s)
+    """The seconds that a row's pictures show: all of its longest sound, unless that dwarfs the others."""
+    lengths_s, scales = _lengths_s(rows), result.scales
+    span_s = min(_SPAN_OF_LONGEST * lengths_s.max(), _SPAN_OF_MEDIAN * lengths_s.median())
+    return np.clip(span_s, _SPAN_IN_PATTERNS * scales.pattern_s, _LONGEST_FRAMES * scales.hop_s)
 
 
 def thumbnails(result: ResultFolder, rows: pd.DataFrame) -> dict[int, Image.Image]:
@@ -101,10 +111,13 @@ def play(result: ResultFolder, spans: pd.DataFrame, limit_s: float) -> str:
         if len(samples):
             size = scipy.fft.next_fast_len(len(samples), real=True)
             spectrum = scipy.fft.rfft(samples - samples.mean(), size)
-            spectrum[: round(0.7 * scales.low_hz * size / source_hz)] = 0
+            spectrum[: round(_RUMBLE_SHARE * scales.low_hz * size / source_hz)] = 0
             sound = soxr.resample(scipy.fft.irfft(spectrum, size)[: len(samples)], source_hz, rate_hz)
-            parts += [sound / (np.abs(sound).max(initial=0) or 1), np.zeros(rate_hz // 8, np.float32)]
-        limit_s -= stop_s - row.onset_s + 1 / 8
+            parts += [
+                sound / (np.abs(sound).max(initial=0) or 1),
+                np.zeros(rate_hz // _PAUSES_PER_S, np.float32),
+            ]
+        limit_s -= stop_s - row.onset_s + 1 / _PAUSES_PER_S
     return player(np.concatenate(parts), rate_hz, high_hz=0.9 * scales.high_hz)
 
 
@@ -140,7 +153,11 @@ def gallery(result: ResultFolder, table: pd.DataFrame, *, top: int = 40, unfolde
         name = rows["type"].iloc[0]
         shown = examples(rows[rows["file"].isin(readable)])
         pictures = thumbnails(result, shown)
-        sound = play(result, shown.loc[list(pictures)], min(6, _SOUND_S / len(names))) if pictures else ""
+        sound = (
+            play(result, shown.loc[list(pictures)], min(_ROW_SOUND_S, _SOUND_S / len(names)))
+            if pictures
+            else ""
+        )
         scale = f" · pictures {_span_s(result, shown):.2f} s wide" if pictures else ""
         return (
             f'<div class="kind" style="border-color: {colour_of(name)}"><header>'
@@ -160,8 +177,9 @@ def gallery(result: ResultFolder, table: pd.DataFrame, *, top: int = 40, unfolde
 def draw_gallery(axes: Axes, rows: Mapping[str, Sequence[Image.Image]], *, across: bool = False) -> None:
     """Thumbnails as one picture in a figure: a row for each name or, with `across`, a column."""
     width, height = np.array(_SIZE) + 6
-    counts = (max(map(len, rows.values()), default=1), max(1, len(rows)))[:: -1 if across else 1]
-    sheet = Image.new("RGB", (counts[0] * width, counts[1] * height), "white")
+    names, most = max(1, len(rows)), max(map(len, rows.values()), default=1)
+    columns, lines = (names, most) if across else (most, names)
+    sheet = Image.new("RGB", (columns * width, lines * height), "white")
     for i, pictures in enumerate(rows.values()):
         for j, picture in enumerate(pictures):
             x, y = (i * width, j * height) if across else (j * width, i * height)

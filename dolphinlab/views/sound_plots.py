@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -18,17 +19,23 @@ from dolphinlab.views.style import COLOURS, figure
 INK = LinearSegmentedColormap.from_list("ink", ["#ffffff", "#9db4c4", "#2c4a63", "#050d18"])
 GREY = "#7d8894"
 QUIET_DB = 3.0  # above the background; weaker cells stay white
+LOUD_DB, LOUD_QUANTILE = 16.0, 0.997
+TYPE_COLOURS = COLOURS[:-1]  # the last one is a grey, which means untyped here
+NAMED_SHARE = 0.017  # of the picture's width: the name of a shorter pattern does not fit
 
 
 def colour_of(name: str) -> str:
     """The colour of a type or pattern, the same in every picture. Untyped calls are grey."""
-    number = re.fullmatch(r"[tp](\d{1,6})", name)
-    return COLOURS[(int(number[1]) - 1 if number else zlib.crc32(name.encode())) % 11] if name else GREY
+    if not name:
+        return GREY
+    numbered = re.fullmatch(r"[tp](\d{1,6})", name)
+    number = int(numbered[1]) - 1 if numbered else zlib.crc32(name.encode())
+    return TYPE_COLOURS[number % len(TYPE_COLOURS)]
 
 
 def loud_db(values_db: np.ndarray) -> float:
     """The level that is drawn darkest: faint calls show, and loud ones keep their detail."""
-    return max(16.0, float(np.quantile(values_db, 0.997)))
+    return max(LOUD_DB, float(np.quantile(values_db, LOUD_QUANTILE)))
 
 
 def draw_spectrogram(
@@ -84,7 +91,7 @@ def draw_patterns(axes: Axes, patterns: pd.DataFrame) -> None:
     spans, colours = list(zip(shown["onset_s"], lengths_s)), [colour_of(name) for name in shown["type"]]
     axes.broken_barh(spans, (bottom - 1.1 * height, height), facecolors=colours, edgecolor="w", lw=0.6)
     for (onset_s, length_s), name in zip(spans, shown["type"]):
-        if length_s > 0.017 * np.ptp(axes.get_xlim()):
+        if length_s > NAMED_SHARE * np.ptp(axes.get_xlim()):
             place = onset_s + length_s / 2, bottom - 0.65 * height
             axes.text(*place, name.removeprefix("p"), color="w", size=7, ha="center", va="center")
 
@@ -109,7 +116,7 @@ def annotated(
 
 def draw_codebook(codebook: np.ndarray, title: str = "", columns: int = 15) -> Figure:
     """Each code as a small spectrogram, with time to the right and frequency upwards."""
-    rows, side = -(-len(codebook) // columns), codebook.shape[1] + 2
+    rows, side = ceil(len(codebook) / columns), codebook.shape[1] + 2
     sheet = np.full((rows * side, columns * side), np.nan)
     picture, axes = figure(height=0.4 + 8.8 * rows / columns)
     for number, code in enumerate(codebook):

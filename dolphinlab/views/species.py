@@ -11,6 +11,7 @@ from dolphinlab.recognition.evaluation import class_scores, confusion
 from dolphinlab.views.style import COLOURS, figure
 
 MOST_CLASSES = 50  # beyond this a picture shows the weakest classes; the tables hold them all
+RANGE_DB = 40
 
 
 def _short(labels: Iterable[str]) -> list[str]:
@@ -18,8 +19,9 @@ def _short(labels: Iterable[str]) -> list[str]:
 
 
 def draw_bands(axes: Axes, power: np.ndarray, duration_s: float, centres_hz: np.ndarray, title: str) -> None:
-    """The top 40 dB of `power` (time, bands), with a row for each band however they are spaced."""
-    level_db = 10 * np.log10(power.T / (power.max() or 1) + 1e-4)
+    """The top RANGE_DB of `power` (time, bands), with a row for each band however they are spaced."""
+    floor = 10 ** (-RANGE_DB / 10)
+    level_db = 10 * np.log10(power.T / (power.max() or 1) + floor)
     extent = (0, duration_s, -0.5, len(centres_hz) - 0.5)
     axes.imshow(level_db, origin="lower", aspect="auto", extent=extent)
     ticks = np.linspace(0, len(centres_hz) - 1, 5).round().astype(int)

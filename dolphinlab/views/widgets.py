@@ -20,6 +20,8 @@ from dolphinlab.views.style import png
 AUDIBLE_HZ = 20_000
 SLOWED_TOP_HZ = 12_000
 LONGEST_CLIP_S = 30
+_VOLUME = 0.7  # leaves room for the peaks that MP3 adds
+_TAILS_PER_S = 20  # a twentieth of a second of silence ends each clip
 _MP3_RATES_HZ = (16_000, 24_000, 32_000, 48_000)
 
 
@@ -85,7 +87,10 @@ def slowdown(rate_hz: float, high_hz: float | None = None) -> int:
     """How many times slower to play a sound that reaches `high_hz`: 1 unless it may be ultrasound."""
     if high_hz is None:
         high_hz = rate_hz / 2 if rate_hz > _MP3_RATES_HZ[-1] else 0
-    return 2 ** math.ceil(math.log2(high_hz / SLOWED_TOP_HZ)) if high_hz > AUDIBLE_HZ else 1
+    if high_hz > AUDIBLE_HZ:
+        octaves = math.ceil(math.log2(high_hz / SLOWED_TOP_HZ))
+        return 2**octaves
+    return 1
 
 
 def clip_bytes(samples: np.ndarray, rate_hz: float, *, slower: float = 1) -> bytes:
@@ -94,7 +99,8 @@ def clip_bytes(samples: np.ndarray, rate_hz: float, *, slower: float = 1) -> byt
     out_hz = next((rate for rate in _MP3_RATES_HZ if rate >= slowed_hz), _MP3_RATES_HZ[-1])
     sound = np.nan_to_num(samples[: int(LONGEST_CLIP_S * slowed_hz)], posinf=0, neginf=0).astype(np.float32)
     sound = soxr.resample(sound - (sound.mean() if sound.size else 0), slowed_hz, out_hz)
-    sound = np.pad(sound * (0.7 / (np.abs(sound).max(initial=0) or 1)), (0, out_hz // 20))
+    gain = _VOLUME / (np.abs(sound).max(initial=0) or 1)
+    sound = np.pad(sound * gain, (0, out_hz // _TAILS_PER_S))
     stream = BytesIO()
     soundfile.write(stream, sound, out_hz, format="MP3", compression_level=0.3, bitrate_mode="VARIABLE")
     return stream.getvalue()

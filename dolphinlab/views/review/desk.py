@@ -1,20 +1,22 @@
 """What a review has in front of it: the calls as corrected, one gallery of them, and the chosen ones."""
 
 from collections.abc import Callable
+from math import ceil
 from typing import Any
 
 import numpy as np
 
-from dolphinlab.commands.export import Exporter
 from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE, Similarity
 from dolphinlab.errors import InputError
 from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.corrections import Entry
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.repertoires import DESCRIPTIONS, read_descriptions
+from dolphinlab.views.review.exporter import Exporter
 from dolphinlab.views.review.pictures import REJECTED, label
 
 COLUMNS, PAGE = 8, 16
+MOST_ALIKE = 6 * PAGE
 
 
 def _told(entry: Entry) -> str:
@@ -73,7 +75,7 @@ class Desk:
 
     @property
     def pages(self) -> int:
-        return -(-len(self.gallery) // PAGE)
+        return ceil(len(self.gallery) / PAGE)
 
     @property
     def on_page(self) -> list[int]:
@@ -100,13 +102,14 @@ class Desk:
 
     def pick(self, x: float, y: float) -> None:
         """Go to the call that is nearest to a place on the map, given from 0 to 1."""
-        call = int(np.hypot(*(self.map.points - np.multiply((x, y), MAP_SHAPE)).T).argmin())
+        place = np.multiply((x, y), MAP_SHAPE)
+        call = int(np.linalg.norm(self.map.points - place, axis=1).argmin())
         self.open(self.calls.at[call, "group"], call)
 
     def find_alike(self) -> None:
         self.group, self.ticked = None, set()
         found = self.similarity.most_like(self.shown, np.flatnonzero(~self.calls["rejected"]))
-        self._lay_out(found[: 6 * PAGE], "calls of any type, most like the first one")
+        self._lay_out(found[:MOST_ALIKE], "calls of any type, most like the first one")
 
     def suggest_split(self) -> str:
         """Tick one of the group's two halves, and lay the halves out in alternate rows."""

@@ -22,6 +22,7 @@ from dolphinlab.views.style import figure, png
 
 REJECTED = " (rejected)"  # no type's name starts with a space
 _NAMED_ISLANDS = 40
+_LONE_DOT, _CROWDING, _DOT_RANGE = 45, 0.4, (1, 5)  # dots shrink as the map fills up; sizes in points
 _LONGEST_S = 10  # of a call that is shown and played; a click train can last for minutes
 
 
@@ -57,7 +58,8 @@ def colour(group: str) -> str:
 
 def draw_map(axes: Axes, layout: Map, groups: dict[str, np.ndarray]) -> None:
     """Each group's calls as dots, under its name."""
-    size, named = np.clip(45 / len(layout.points) ** 0.4, 1, 5), np.argsort(-layout.radii)[:_NAMED_ISLANDS]
+    size = np.clip(_LONE_DOT / len(layout.points) ** _CROWDING, *_DOT_RANGE)
+    named = np.argsort(-layout.radii)[:_NAMED_ISLANDS]
     for k, ((name, members), (x, y), radius) in enumerate(zip(groups.items(), layout.centres, layout.radii)):
         axes.add_artist(Circle((x, y), radius, fc=(colour(name), 0.1)))
         axes.plot(*layout.points[members].T, "o", color=colour(name), ms=size, mew=0, alpha=0.8)
