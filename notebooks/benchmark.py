@@ -37,7 +37,7 @@ import time
 from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import librosa
 import numpy as np
@@ -55,7 +55,8 @@ from IPython.display import display
 
 from dolphinlab.comparison.alignment import MATCH, MISMATCH, SKIP, align_all
 from dolphinlab.comparison.sequences import from_lists
-from dolphinlab.datasets import simulate
+from dolphinlab.datasets import ships, simulate, sounds
+from dolphinlab.datasets.choruses import chorus
 from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.discovery.patterns.decoding import NOISE, JointModel, Mixture
 from dolphinlab.discovery.patterns.dtw import all_pairs
@@ -242,7 +243,7 @@ save("kernels", pd.DataFrame(rows))
 # %% [markdown]
 # ## Whole commands
 #
-# Each runs as a process of its own, from start to exit, with its report. Memory is the peak of that process
+# Each runs as a process of its own, from start to exit, without a report. Memory is the peak of that process
 # and its children. The yardstick reads the same file and takes `librosa.stft` of it (512, hop 128); it is
 # timed without Python's start and imports.
 
@@ -267,25 +268,46 @@ def yardstick():
     return librosa.stft(soundfile.read(long, dtype="float32")[0], n_fft=512, hop_length=128).shape
 
 
-study, rows, growth = study_folder(seed), [], []
+def write_looped(samples, length):
+    """Fill `length` minutes with these samples. Nothing in the method gains from their repeating."""
+    with soundfile.SoundFile(long, "w", simulate.RATE_HZ, 1, "PCM_16") as wav:
+        for start in range(0, round(60 * length * simulate.RATE_HZ), len(samples)):
+            wav.write(samples[: round(60 * length * simulate.RATE_HZ) - start] / (2 * np.abs(samples).max()))
+
+
+def timed(verb):
+    repertoire = [work / "warm"] if verb == "annotate" else []
+    return command(verb, *repertoire, long, "--out", mkdtemp(dir=work), "--no-report")
+
+
+def beside_stft(audio, costs):
+    stft_s, _ = best(yardstick, 3)
+    for verb, cost in costs.items():
+        ratios = {"times_stft": cost["seconds"] / stft_s, "times_real_time": 60 * minutes / cost["seconds"]}
+        rows.append({"command": verb, "audio": audio, **cost, "stft_s": stft_s, **ratios})
+
+
+study, long, rows, growth = study_folder(seed), work / "long.wav", [], []
 command("discover", study, "--out", work / "warm")  # compiles the kernels, if this is their first use
 for length in (minutes / 10, minutes, minutes * 10):
-    long, out = work / "long.wav", work / f"learned-{length}"
     simulate.write_long_recording(long, 60 * length, seed=seed)
-    timed = {"discover": command("discover", long, "--out", out)}
-    timed["annotate"] = command("annotate", work / "warm", long, "--out", work / f"applied-{length}")
-    growth += [{"command": verb, "audio_minutes": length, **cost} for verb, cost in timed.items()]
+    costs = {
+        verb: timed(verb) for verb in ("discover", "annotate") if length <= minutes or verb == "annotate"
+    }
+    growth += [{"command": verb, "audio_minutes": length, **cost} for verb, cost in costs.items()]
     if length == minutes:
-        stft_s, _ = best(yardstick, 3)
-        rows += [
-            {
-                "command": verb,
-                "seconds": cost["seconds"],
-                "stft_s": stft_s,
-                "times_stft": cost["seconds"] / stft_s,
-            }
-            for verb, cost in timed.items()
-        ]
+        beside_stft("scenes", costs)
+
+clicking = sounds.noise(60, rng)
+ships.add(clicking, sounds.click_train(60, first_per_s=20, last_per_s=20).samples, 0)
+voices = [chorus(20, rng, whistles_per_s=4, level_db=20).samples for _ in range(9)]
+for audio, samples, verb in [
+    ("empty sea", simulate.render(simulate.draw_scene(None, rng), 180, rng, rest_s=180)[0], "annotate"),
+    ("unbroken chorus", np.concatenate([scene / scene.std() for scene in voices]), "annotate"),
+    ("one click train", clicking, "discover"),
+]:
+    write_looped(samples, minutes)
+    beside_stft(audio, {verb: timed(verb)})
 save("commands", pd.DataFrame(rows))
 
 # %%
@@ -301,6 +323,8 @@ save("growth", growth)
 
 # %% [markdown]
 # ## Everything else
+#
+# These write their reports, unless they say otherwise.
 
 # %%
 samples, truth = simulate.recording(None, 600, seed=seed)

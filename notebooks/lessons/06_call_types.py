@@ -123,8 +123,8 @@ pd.DataFrame(alone | {"all": neighbour_accuracy(distances)}, index=["nearest nei
 
 # %% [markdown]
 # These cues describe all that sounds in a call's box. In a chorus that includes other animals, so where
-# calls can overlap, `discover` describes a whistle by its traced line alone: its *course* around its own mean
-# frequency, its *slope*, its *height* in the band and its *duration*. The rest of this lesson is the same.
+# calls can overlap, `discover` first draws each whistle afresh from its traced line, alone and at a fixed
+# loudness, and describes that picture. The rest of this lesson is the same.
 #
 # ## The obvious approach: average linkage again
 #
