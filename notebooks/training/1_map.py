@@ -23,7 +23,7 @@
 # %% tags=["parameters"]
 data = "simulated"  # it never learns from anything else
 scenes = 3600  # of 7.68 s each
-steps = 22_000
+steps = 20_000
 seed = 0
 out = ""  # the folder for the weights; by default, the package's own
 
