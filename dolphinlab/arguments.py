@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import wraps
+from functools import cache, wraps
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin, get_typ
 import numpy as np
 
 from dolphinlab.errors import InputError, plain_errors
+from dolphinlab.notes import shown_in_notebook
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -22,6 +23,9 @@ _WORDS = {
     os.PathLike: "a path",
     Iterable: "a list of such",
     Mapping: "a dictionary",
+    Callable: "a function",
+    tuple: "(samples, rate_hz)",
+    np.ndarray: "an array",
 }
 
 
@@ -42,8 +46,8 @@ def _fits(value: Any, hint: Any) -> bool:
     return kind is Any or isinstance(value, kind)
 
 
-def _accept(name: str, value: Any, hint: Any) -> Any:
-    """The value in a form that JSON holds and that can be read twice."""
+def accept(name: str, value: Any, hint: Any) -> Any:
+    """The value, if it fits the hint, in a form that JSON holds and that can be read twice."""
     if isinstance(value, np.generic):
         value = value.item()
     elif isinstance(value, Iterator):
@@ -56,19 +60,23 @@ def _accept(name: str, value: Any, hint: Any) -> Any:
 
 
 def checked(function: Callable[P, R]) -> Callable[P, R]:
-    """Make a function raise InputError for an argument of the wrong type, and for a file it cannot use."""
-    signature, hints = inspect.signature(function), get_type_hints(function)
+    """Make a function raise InputError for an argument of the wrong type, and for a file it cannot use.
+
+    In a notebook, what the function logs is shown.
+    """
+    signature = inspect.signature(function)
+    hints = cache(lambda: get_type_hints(function))  # later, since a method's hints may name its own class
 
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> R:
         given = signature.bind(*arguments, **keywords)
         for name, value in given.arguments.items():
-            hint = hints.get(name, Any)
+            hint = hints().get(name, Any)
             if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
-                given.arguments[name] = {key: _accept(key, item, hint) for key, item in value.items()}
+                given.arguments[name] = {key: accept(key, item, hint) for key, item in value.items()}
             else:
-                given.arguments[name] = _accept(name, value, hint)
-        with plain_errors():
+                given.arguments[name] = accept(name, value, hint)
+        with plain_errors(), shown_in_notebook():
             return function(*given.args, **given.kwargs)
 
     return call

@@ -2,11 +2,14 @@
 
 import logging
 import sys
+from contextlib import suppress
+from inspect import signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 import dolphinlab
 from dolphinlab.errors import plain_errors
@@ -39,7 +42,24 @@ Scheduler = Annotated[
 ]
 
 
-@app.command()
+class TakesPairs(TyperCommand):
+    """A command whose --set takes two values and repeats, for which typer has no annotation."""
+
+    def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
+        next(option for option in self.params if "--set" in option.opts).nargs = 2
+        return super().parse_args(context, arguments)
+
+
+def _value(text: str) -> Any:
+    """What was typed, as a number, a truth value or None if it spells one."""
+    words = {"true": True, "false": False, "none": None}
+    for read in (int, float, lambda word: words[word.lower()]):
+        with suppress(ValueError, KeyError):
+            return read(text)
+    return text
+
+
+@app.command(cls=TakesPairs)
 def discover(
     audio: Audio,
     out: Out,
@@ -55,6 +75,15 @@ def discover(
         Option(metavar="LABEL", help="A label of the examples that means noise. May be repeated."),
     ] = None,
     sensitivity: Annotated[float, Option(help="More finds fainter calls, and more false ones.")] = 1.0,
+    lumping: Annotated[float, Option(help="More makes fewer and wider types.")] = 1.0,
+    changes: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="NAME VALUE",
+            help="Any setting that `dolphinlab settings` lists. May be repeated.",
+        ),
+    ] = None,
     skip_s: Skip = 0.0,
     channel: Channel = 1,
     low_hz: Annotated[float | None, Option(help="The bottom of the band.")] = None,
@@ -77,7 +106,24 @@ def discover(
     overwrite: Overwrite = False,
 ) -> None:
     """Find the calls in recordings and learn their repertoire."""
-    dolphinlab.discover(**locals())
+    options = dict(locals())
+    pairs = {name.replace("-", "_"): _value(text) for name, text in options.pop("changes") or ()}
+    dolphinlab.Settings.check_names(pairs)
+    for name in pairs.keys() & options.keys():
+        if options[name] not in (pairs[name], signature(discover).parameters[name].default):
+            raise dolphinlab.InputError(f"{name} is given twice: as an option of its own, and with --set.")
+    dolphinlab.discover(**options | pairs)
+
+
+@app.command()
+def settings(
+    preset: Annotated[str, Option(metavar="dolphin|orca|songbird", help="Whose scales to show.")] = "dolphin",
+    seed: Seed = 0,
+) -> None:
+    """List what discover's --set can set, with the defaults."""
+    table = dolphinlab.Settings(preset=preset).table().drop(["describe", "group"])
+    for name, (value, stage, meaning) in table.iterrows():
+        typer.echo(f"{name:24}{value!s:9}{stage:13}{meaning}")
 
 
 @app.command()

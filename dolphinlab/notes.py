@@ -1,6 +1,7 @@
-"""Keeping the warnings of a run, so that its report shows all that its terminal did."""
+"""What a run has to say: kept for its report, and shown in a notebook."""
 
 import logging
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -31,3 +32,25 @@ def kept_warnings() -> Iterator[list[str]]:
 def as_lines(notes: Iterable[str]) -> str:
     """The text of notes.txt: one line for each note."""
     return "".join(f"{' '.join(note.split())}\n" for note in notes)
+
+
+def in_notebook() -> bool:
+    """Whether a Jupyter kernel runs us. It shows standard error in a red box, as if all were a failure."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
+@contextmanager
+def shown_in_notebook() -> Iterator[None]:
+    """In a notebook, print our decisions and warnings, unless the user has set up logging."""
+    if not in_notebook() or log.hasHandlers():
+        yield
+        return
+    handler, own_level = logging.StreamHandler(sys.stdout), log.level
+    log.addHandler(handler)
+    log.setLevel(own_level or logging.INFO)
+    try:
+        yield
+    finally:
+        log.setLevel(own_level)
+        log.removeHandler(handler)

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,26 +24,23 @@ from dolphinlab.discovery.result_tables import calls_table, contour_points, dens
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.errors import InputError
 from dolphinlab.files import exports
+from dolphinlab.files.arrays import array_outputs, copy_arrays, stored_path
 from dolphinlab.files.atomic import atomic, write_text
 from dolphinlab.files.claims import CORRECTIONS, Claim, claim
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.folders import DENSE, REMOVED, note_stamps
 from dolphinlab.files.ownership import HIDDEN, digest
-from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, save
+from dolphinlab.files.repertoires import DESCRIPTIONS, REPERTOIRE, description_rows, save
+from dolphinlab.files.stages import keep_parts, kept_parts
 from dolphinlab.files.tables import write_table
+from dolphinlab.settings import Settings
 
 log = logging.getLogger("dolphinlab")
 Folder = str | os.PathLike[str]
 WORK = f"{HIDDEN}/work"  # what an unfinished run has done so far
 _TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv")
 OUTPUTS = (*_TABLES, REMOVED, DENSE, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
-_SENSITIVITIES = (0.1, 10)
 _LIKE_NOISE, _MACHINE = "like the examples of noise", "a machine's pitch or rhythm"
-
-
-def _described(shape: tuple[int, ...]) -> np.dtype:
-    """A row of descriptions.npy."""
-    return np.dtype([("id", "S15"), ("description", np.float16, shape)])
 
 
 def _collect(
@@ -53,7 +50,7 @@ def _collect(
     records, rows = [np.empty(0, CALL)], [np.empty((0, 3), int)]
     columns: dict[str, list] = {"files": [], "ids": [], "types": [], "confidence": []}
     pattern_files: list[str] = []
-    layout, raw = _described((STEPS, 1)), out / "descriptions.raw"
+    layout, raw = description_rows(np.empty(0), np.empty((0, STEPS, 1))).dtype, out / "descriptions.raw"
     with atomic(out / "contours.csv") as scratch, scratch.open("w") as contours, raw.open("wb") as described:
         contours.write("id,time_s,frequency_hz\n")
         for name, survey, transcript in transcripts:
@@ -65,8 +62,9 @@ def _collect(
                 contours.writelines(
                     f"{call_id},{t},{hz:.0f}\n" for t, hz in zip(times_s.tolist(), points_hz.tolist())
                 )
-            layout = _described(transcript.descriptions.shape[1:])
-            np.rec.fromarrays([ids, transcript.descriptions[kept]], dtype=layout).tofile(described)
+            own = description_rows(ids, transcript.descriptions[kept])
+            own.tofile(described)
+            layout = own.dtype
             records.append(calls)
             rows.append(transcript.patterns)
             pattern_files += [name] * len(transcript.patterns)
@@ -84,7 +82,7 @@ def _collect(
     )
 
 
-def _within_audio(table: pd.DataFrame, recordings: pd.DataFrame, whole: bool) -> pd.DataFrame:
+def _within_audio(table: pd.DataFrame, recordings: pd.DataFrame, *, whole: bool = False) -> pd.DataFrame:
     """Rows of analysed recordings, ending no later than these do; or spanning them whole."""
     analysed = recordings[recordings["status"].str.startswith("ok")].set_index("file")["duration_s"]
     table = table[table["file"].isin(analysed.index)].reset_index(drop=True)
@@ -108,9 +106,32 @@ def _noting_removed(
         yield name, survey, transcript
 
 
-def _fill(
-    out: Path, recordings: Recordings, repertoire: Repertoire | None, channel: int, clips: bool, seed: int
-) -> pd.DataFrame:
+def rules_in(patterns: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    rng = np.random.default_rng(settings.seed)
+    return find_rules(patterns, gap_s=settings.scales.bout_gap_s, rng=rng, threshold=settings.rule_threshold)
+
+
+def write_tables(out: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+    """Write each table under its name, and the exports of `calls` in `recordings`."""
+    for name, text in exports.texts(tables["calls"], tables["recordings"]).items():
+        write_text(out / name, text)
+    for name, table in tables.items():
+        write_table(table, out / f"{name}.csv")
+
+
+def publish_results(claimed: Claim) -> None:
+    with suppress(InputError):  # without earlier tables, no earlier export is known as ours
+        exports.recognise(claimed.folder)
+    claimed.publish()
+
+
+def write_report(folder: Path) -> None:
+    from dolphinlab.views.pages import render_report  # slow to import
+
+    log.info(f"Open {render_report('discover', folder)} to see and hear the result.")
+
+
+def _fill(out: Path, recordings: Recordings, repertoire: Repertoire | None) -> pd.DataFrame:
     transcripts: Iterable[tuple[str, Survey, Transcript]] = ()
     if repertoire:
         save(out / REPERTOIRE, repertoire)
@@ -118,21 +139,21 @@ def _fill(
     parts = [calls_table(np.empty(0, CALL), recordings.scales).assign(reason="")]
     transcripts = _noting_removed(transcripts, recordings.scales, parts)
     calls, patterns = _collect(transcripts, recordings.scales, out)
-    table = recordings.table(channel)
-    calls, patterns = _within_audio(calls, table, clips), _within_audio(patterns, table, False)
-    rules = find_rules(patterns, gap_s=recordings.scales.bout_gap_s, rng=np.random.default_rng(seed))
+    table = recordings.table()
+    calls, patterns = (
+        _within_audio(calls, table, whole=recordings.settings.clips),
+        _within_audio(patterns, table),
+    )
+    rules = rules_in(patterns, recordings.settings)
     for name, made in recordings.machines.items():
         if len(made):
             parts.append(calls_table(made, recordings.scales, files=name).assign(reason=_MACHINE))
-    removed = _within_audio(pd.concat(parts[1:] or parts), table, False)
+    removed = _within_audio(pd.concat(parts[1:] or parts), table)
     write_table(removed.drop(columns=["id", "type", "confidence"]), out / REMOVED)
     for reason, count in removed["reason"].value_counts().items():
         log.warning(f"Detections that are left out ({reason}): {count}. See {REMOVED}.")
     write_table(dense_table(recordings.dense, recordings.scales), out / DENSE)
-    for name, text in exports.texts(calls, table).items():
-        write_text(out / name, text)
-    for name, frame in {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls}.items():
-        write_table(frame, out / f"{name}.csv")
+    write_tables(out, {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls})
     types = calls["type"][calls["type"] != ""]
     log.info(
         f"Recordings: {len(recordings)}. Calls: {len(calls)} ({len(calls) - len(types)} untyped). "
@@ -141,73 +162,73 @@ def _fill(
     return calls
 
 
-def _finished(claimed: Claim) -> pd.DataFrame | None:
+def _finished(claimed: Claim, again: bool) -> pd.DataFrame | None:
     """The calls, if the folder already holds this very run and is not to be computed again."""
     folder = claimed.folder
     whole = claimed.repeated and all((folder / name).exists() for name in _TABLES)
-    if not whole or (claimed.overwrite and not (folder / CORRECTIONS).exists()):
+    if not whole or (again and not (folder / CORRECTIONS).exists()):
         return None
     log.info(f"{folder} already holds this run, and is left as it is; recordings.csv names any bad files.")
     calls = Corrections(folder, ["overlap"]).calls().drop(columns=["automatic_type", "corrected"])
     return calls.assign(overlap=calls["overlap"].astype(str).str.lower() == "true")
 
 
+@dataclass(frozen=True)
+class Options:
+    """How a run is carried out. None of this changes its result."""
+
+    out: Folder | None = None  # with none, nothing is kept
+    scheduler: str | None = None
+    report: bool = False
+    overwrite: bool = False
+    earlier: tuple[Path, ...] = ()  # result folders whose early stages may serve again
+
+
+def _work_folder(claimed: Claim, earlier: Iterable[Path], code: str) -> Path:
+    """Where finished parts wait. It starts with those of a killed run, and those that other runs kept."""
+    work = claimed.folder / WORK / code
+    work.mkdir(parents=True, exist_ok=True)
+    for name, content in kept_parts([*earlier] if claimed.repeated else [*earlier, claimed.folder], code):
+        with atomic(work / name) as scratch:
+            scratch.write_bytes(content)
+    return work
+
+
 def analyse(
     files: Mapping[str, Path],
-    out: Folder | None,
+    settings: Settings,
     facts: Mapping[str, Any],
     repertoire_of: Callable[[Recordings], Repertoire | None],
-    *,
-    scales: Scales,
-    clips: bool,
-    sensitivity: float,
-    skip_s: float,
-    channel: int,
-    seed: int,
-    scheduler: str | None,
-    report: bool,
-    overwrite: bool,
+    options: Options,
 ) -> pd.DataFrame:
     """Survey the files, get a repertoire for them, apply it and write the results. Returns the calls.
 
-    `facts` holds whatever else decides the result. With no `out`, nothing is kept.
+    `facts` holds whatever else decides the result.
     """
-    if seed < 0:
-        raise InputError("The seed must be 0 or more.")
-    if not _SENSITIVITIES[0] <= sensitivity <= _SENSITIVITIES[1]:
-        raise InputError("The sensitivity must lie between {:g} and {:g}.".format(*_SENSITIVITIES))
-    if not 0 <= skip_s < np.inf or (clips and skip_s):
-        raise InputError(
-            "skip_s must be 0 seconds or more, and 0 for clips, each of which is one whole call."
-        )
-    sensitivity, skip_s, code = float(sensitivity), float(skip_s), code_version()
-    with runner(scheduler, code) as run, TemporaryDirectory() as scratch:
+    code, out = code_version(), options.out
+    with runner(options.scheduler, code) as run, TemporaryDirectory() as scratch:
         folder = Path(scratch if out is None else out).expanduser()
-        checked = check_all(files, channel, scales, clips, sensitivity, skip_s)
+        checked = check_all(files, settings)
         sounds = {name: source.audio for name, source in checked.items() if isinstance(source, Source)}
         audio = {
-            name: {"path": str(path), "sha256": sounds[name].sha256 if name in sounds else None}
+            name: {"path": stored_path(path), "sha256": sounds[name].sha256 if name in sounds else None}
             for name, path in files.items()
         }
-        settings = {"scales": asdict(scales), "clips": clips, "channel": channel, "seed": seed}
-        settings |= {"sensitivity": sensitivity, "skip_s": skip_s}
-        decisive = {**facts, **settings, "code": code, "audio": audio}
-        with claim(folder, decisive, OUTPUTS, shared=exports.OUTPUTS, overwrite=overwrite) as claimed:
-            calls = _finished(claimed)
+        decisive = {**facts, **settings.record(), "code": code, "audio": audio}
+        outputs = [*OUTPUTS, *array_outputs(files.values())]
+        with claim(folder, decisive, outputs, shared=exports.OUTPUTS, overwrite=options.overwrite) as claimed:
+            # A user's function may lean on more than its own source, so it may now give other results.
+            calls = _finished(claimed, again=options.overwrite or bool(settings.describe or settings.group))
             if calls is None:
-                work = folder / WORK / code
-                work.mkdir(parents=True, exist_ok=True)
-                recordings = Recordings(checked, scales, work, run)
-                calls = _fill(claimed.draft, recordings, repertoire_of(recordings), channel, clips, seed)
-                with suppress(InputError):  # without earlier tables, no earlier export is known as ours
-                    exports.recognise(folder)
-                claimed.publish()
+                recordings = Recordings(checked, settings, _work_folder(claimed, options.earlier, code), run)
+                calls = _fill(claimed.draft, recordings, repertoire_of(recordings))
+                copy_arrays(files.values(), claimed.draft)
+                publish_results(claimed)
                 note_stamps(folder, sounds.values())
+                keep_parts(((path.name, path.read_bytes()) for path in recordings.stages), folder, code)
                 shutil.rmtree(folder / WORK)
-            if out is not None and report:
-                from dolphinlab.views.pages import render_report
-
-                log.info(f"Open {render_report('discover', folder)} to see and hear the result.")
+            if out is not None and options.report:
+                write_report(folder)
     if out is not None:
         calls.attrs["folder"] = str(folder.resolve())  # lets `compare` find the effort, patterns and rules
     return calls

@@ -4,24 +4,59 @@ import logging
 import os
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 
 from dolphinlab.arguments import checked
-from dolphinlab.commands.analysis import Folder, analyse
+from dolphinlab.commands.analysis import Folder, Options, analyse
+from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.errors import InputError
-from dolphinlab.files.audio import Paths, find_audio
+from dolphinlab.files.arrays import Sounds, named_files
 from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import REPERTOIRE, read_repertoire
+from dolphinlab.settings import Settings
 
 log = logging.getLogger("dolphinlab")
+
+
+def run_annotation(
+    repertoire: Repertoire,
+    source: Any,
+    audio: Sounds,
+    options: Options,
+    *,
+    clips: bool | None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """The work behind `annotate` and `Study.annotate`. `source` tells this repertoire from any other."""
+    if repertoire.describer:
+        repertoire.describer.require()
+    if clips is None and repertoire.clips:
+        log.warning(
+            "The repertoire came from clips, but calls are sought within these files. "
+            "If each is one call, give --clips (in Python, clips=True)."
+        )
+    if clips:
+        reading.setdefault("sensitivity", 1.0)  # that of the repertoire does not apply
+    settings = Settings.from_record(repertoire.settings).change(clips=bool(clips), **reading)
+    facts = {"command": "annotate", "repertoire": source}
+    with TemporaryDirectory() as scratch:
+        files = named_files(audio, Path(scratch))
+        return analyse(files, settings, facts, lambda _: replace(repertoire, clips=bool(clips)), options)
+
+
+def refuse_same_folder(folder: Path | None, out: Folder | None) -> None:
+    if folder and out is not None and os.path.realpath(Path(out).expanduser()) == os.path.realpath(folder):
+        raise InputError(f"{folder} holds the repertoire. The new results need a folder of their own.")
 
 
 @checked
 def annotate(
     folder: Folder,
-    audio: Paths,
+    audio: Sounds,
     out: Folder | None = None,
     *,
     clips: bool | None = None,
@@ -32,34 +67,24 @@ def annotate(
     report: bool = True,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Find the calls in these files and folders, type them by `folder`'s repertoire, and return them.
+    """Find the calls in new recordings, type them by a saved repertoire, and return them.
 
-    Calls are sought within each file, unless `clips` says that each is one call.
-    `skip_s` leaves out the first seconds of each file.
+    folder: a result folder. Its corrections and its settings apply; its audio is not needed.
+    audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either.
+    out: another folder, for the results. With none, nothing is kept.
+    clips: each recording is one call. Otherwise calls are sought within each.
+    skip_s: the seconds to leave out at the start of each recording.
+    channel: the channel to analyse, counted from 1.
+    seed: for the search for rules.
+    scheduler, report, overwrite: as for `discover`.
     """
     folder = Path(folder).expanduser()
-    if out is not None and os.path.realpath(Path(out).expanduser()) == os.path.realpath(folder):
-        raise InputError(f"{folder} holds the repertoire. The new results need a folder of their own.")
-    repertoire, files = read_repertoire(folder), find_audio(audio)
-    if clips is None and repertoire.clips:
-        log.warning(
-            "The repertoire came from clips, but calls are sought within these files. "
-            "If each is one call, give --clips (in Python, clips=True)."
-        )
-    names = (REPERTOIRE, CORRECTIONS, "calls.csv")
-    sources = [digest(folder / name) for name in names if (folder / name).exists()]
-    return analyse(
-        files,
-        out,
-        {"command": "annotate", "repertoire": sources},
-        lambda _: replace(repertoire, clips=bool(clips)),
-        scales=repertoire.scales,
-        clips=bool(clips),
-        sensitivity=repertoire.sensitivity,
-        skip_s=skip_s,
-        channel=channel,
-        seed=seed,
-        scheduler=scheduler,
-        report=report,
-        overwrite=overwrite,
+    refuse_same_folder(folder, out)
+    repertoire = read_repertoire(folder)
+    source = [
+        digest(folder / name) for name in (REPERTOIRE, CORRECTIONS, "calls.csv") if (folder / name).exists()
+    ]
+    options = Options(out, scheduler, report, overwrite)
+    return run_annotation(
+        repertoire, source, audio, options, clips=clips, skip_s=skip_s, channel=channel, seed=seed
     )

@@ -3,9 +3,12 @@
 import hashlib
 import logging
 import os
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,12 +23,26 @@ from dolphinlab.files.claims import CORRECTIONS, RUN, Claim, claim, damaged_run,
 from dolphinlab.files.comparison_inputs import folder_of, read_observations
 from dolphinlab.files.metadata import Table
 from dolphinlab.files.tables import read_table, write_table
-from dolphinlab.notes import as_lines
+from dolphinlab.notes import as_lines, shown_in_notebook
+from dolphinlab.settings import Settings
 
 TABLES = [name for name in Comparison._fields if name != "notes"]
 OUTPUTS = [*(f"{name}.csv" for name in TABLES), "notes.txt", "methods.txt", "report.html"]
 _TEXT = ["context", "context_a", "context_b", "group", "kind", "name", "type", "first", "then"]
+_ALWAYS_TOLD = ("channel", "clips", "seed")
 log = logging.getLogger("dolphinlab")
+
+
+def origin_text(run: Mapping[str, Any], corrected: bool) -> str:
+    """How dolphinlab found the calls: the scales, and any other setting that was not at its default."""
+    usual, settings = Settings().record(), dict(run["scales"])
+    for name in usual:
+        if name in run and name != "scales" and (name in _ALWAYS_TOLD or run[name] != usual[name]):
+            settings[name] = run[name]["name"] if name in ("describe", "group") else run[name]
+    listing = ", ".join(f"{name} {value}" for name, value in settings.items())
+    steps = [*run.get("steps", []), *["corrected in review"] * corrected]
+    later = f", and were then {', then '.join(steps)}" if steps else ""
+    return f"Calls and types came from dolphinlab {run.get('command')} ({listing}){later}. "
 
 
 def _origin(calls: Table) -> str:
@@ -33,12 +50,10 @@ def _origin(calls: Table) -> str:
     folder = folder_of(calls)
     if folder is None or not (folder / RUN).is_file() or "scales" not in (run := read_run(folder)):
         return ""
-    if not isinstance(run["scales"], dict):
-        raise damaged_run(folder)
-    settings = run["scales"] | {name: run[name] for name in ("channel", "clips", "seed") if name in run}
-    listing = ", ".join(f"{name} {value}" for name, value in settings.items())
-    corrected = ", and were then corrected in review" if (folder / CORRECTIONS).exists() else ""
-    return f"Calls and types came from dolphinlab {run.get('command')} ({listing}){corrected}. "
+    try:
+        return origin_text(run, (folder / CORRECTIONS).exists())
+    except (KeyError, TypeError, ValueError) as error:
+        raise damaged_run(folder) from error
 
 
 def methods(study: Observations, result: Comparison, seed: int) -> str:
@@ -107,12 +122,73 @@ def _claim(
     return claim(folder, {"command": "compare", "inputs": inputs, "seed": seed}, OUTPUTS, overwrite=overwrite)
 
 
-def _test(study: Observations, seed: int) -> Comparison:
-    result = compare_contexts(study, rng=np.random.default_rng(seed))
-    for note in result.notes[len(study.notes) :]:  # the others were logged on reading
-        log.warning(note)
-    result.comparisons.attrs["notes"] = result.notes
-    return result
+def _table(name: str, meaning: str) -> Any:
+    return property(lambda findings: getattr(findings.result, name), doc=meaning)
+
+
+class Findings:
+    """Every table of a comparison between contexts. `Study.compare` gives one, as do any calls and metadata.
+
+    The arguments are those of `dolphinlab.compare`. They are read at once, and tested when first needed.
+    """
+
+    pairs = _table("comparisons", "A row for each pair of contexts: the effect and its p-value.")
+    drivers = _table("drivers", "For each pair, the types, patterns and rules that differ.")
+    contexts = _table("contexts", "The calls and the effort in each context.")
+    types = _table("types", "Each type's share in each context.")
+    transitions = _table("transitions", "Which type follows which, in each context.")
+    units = _table("units", "A row for each independent unit in each context.")
+    notes = _table("notes", "What a reader should know before trusting the tables.")
+
+    @checked
+    def __init__(self, calls: Table, metadata: Table, *, seed: int = 0) -> None:
+        if seed < 0:
+            raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
+        self.observations, self.seed = read_observations(calls, metadata), seed
+        self._sources, self.origin = [calls, metadata], _origin(calls)
+
+    @cached_property
+    def result(self) -> Comparison:
+        """The tables as the plots in `views.context_plots` take them."""
+        result = compare_contexts(self.observations, rng=np.random.default_rng(self.seed))
+        with shown_in_notebook():
+            for note in result.notes[len(self.observations.notes) :]:  # the others were logged on reading
+                log.warning(note)
+        result.comparisons.attrs["notes"] = result.notes
+        return result
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a manuscript."""
+        return self.origin + methods(self.observations, self.result, self.seed)
+
+    @checked
+    def save(self, folder: str | os.PathLike[str], *, report: bool = True, overwrite: bool = False) -> Path:
+        """Write the tables to a folder, with report.html if `report`, and return its path.
+
+        The same comparison may be saved there again. A different one needs `overwrite`.
+        """
+        folder = Path(folder).expanduser()
+        with _claim(folder, self.observations, self._sources, self.seed, overwrite) as claimed:
+            for name in TABLES:
+                write_table(getattr(self.result, name).round(8), claimed.draft / f"{name}.csv")
+            write_text(claimed.draft / "notes.txt", as_lines(self.notes))
+            write_text(claimed.draft / "methods.txt", self.methods + "\n")
+            claimed.publish()
+            if report:
+                from dolphinlab.views.pages import render_report  # slow to import
+
+                render_report("compare", folder)
+        return folder
+
+    def _headline(self) -> pd.DataFrame:
+        return self.pairs[["context_a", "context_b", "effect", "p_value", "p_adjusted"]].round(4)
+
+    def __repr__(self) -> str:
+        return self._headline().to_string(index=False)
+
+    def _repr_html_(self) -> str:
+        return self._headline().to_html(index=False)
 
 
 @checked
@@ -127,25 +203,23 @@ def compare(
 ) -> pd.DataFrame:
     """Test whether the calls differ between each pair of contexts, and return a row for each pair.
 
-    `calls` has `file, onset_s, offset_s, type`, or is a Raven table, an Audacity track or a folder of them.
-    `metadata` has `file, context`, and optionally `group, onset_s, offset_s`. With `out`, the other tables
-    and a report are written too. Warnings are logged, and kept in the result's `attrs["notes"]`.
-    """
-    if seed < 0:
-        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
-    study = read_observations(calls, metadata)
-    if out is None:
-        return _test(study, seed).comparisons
-    folder, origin = Path(os.path.expanduser(out)), _origin(calls)
-    with _claim(folder, study, [calls, metadata], seed, overwrite) as claimed:
-        result = _test(study, seed)
-        for name in TABLES:
-            write_table(getattr(result, name).round(8), claimed.draft / f"{name}.csv")
-        write_text(claimed.draft / "notes.txt", as_lines(result.notes))
-        write_text(claimed.draft / "methods.txt", origin + methods(study, result, seed) + "\n")
-        claimed.publish()
-        if report:
-            from dolphinlab.views.pages import render_report  # slow to import
+    `Findings(calls, metadata)` and `Study.compare` give the other tables too.
 
-            render_report("compare", folder)
-    return result.comparisons
+    calls: a table of `file, onset_s, offset_s, type`, a Raven table, an Audacity track or a folder of them.
+    metadata: a table of `file, context`, and optionally `group, onset_s, offset_s`.
+    out: a folder for all the tables. With none, nothing is written.
+    seed: the same seed gives the same p-values.
+    report: also write report.html to `out`.
+    overwrite: replace a different comparison in `out`.
+
+    Warnings are logged, and kept in the result's `attrs["notes"]`.
+
+    >>> metadata = pd.DataFrame({"file": list("abcdefgh"), "context": ["play", "rest"] * 4})
+    >>> calls = metadata[["file"]].assign(onset_s=0, offset_s=1, type=["rise", "fall"] * 4)
+    >>> compare(calls, metadata)["p_value"].round(3).tolist()
+    [0.029]
+    """
+    findings = Findings(calls, metadata, seed=seed)
+    if out is not None:
+        findings.save(out, report=report, overwrite=overwrite)
+    return findings.pairs

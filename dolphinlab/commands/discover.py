@@ -1,38 +1,51 @@
 """`discover`: from recordings to a repertoire of patterns and call types."""
 
 import logging
+import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dolphinlab.arguments import checked
-from dolphinlab.commands.analysis import Folder, analyse
+from dolphinlab.commands.analysis import Folder, Options, analyse
 from dolphinlab.commands.recordings import Recordings, check
 from dolphinlab.commands.workers import fingerprint
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
-from dolphinlab.discovery.learning import Examples, Sample, learn
+from dolphinlab.discovery.learning import PatternModels, learn_patterns, learn_types
 from dolphinlab.discovery.repertoire import Repertoire
-from dolphinlab.discovery.sound.scales import choose_scales
+from dolphinlab.discovery.sampling import Examples, Sample, draw_calls
 from dolphinlab.errors import InputError
-from dolphinlab.files.audio import Paths, find_audio, open_audio
+from dolphinlab.files.arrays import Sounds, named_files
+from dolphinlab.files.audio import open_audio
 from dolphinlab.files.examples import are_noise, read_examples
 from dolphinlab.files.ownership import digest
-from dolphinlab.progress import progress
+from dolphinlab.settings import PATTERNS, Settings
 
 log = logging.getLogger("dolphinlab")
-MAX_CODES = 512
+_WHOLE = 0.99  # an example that fills this share of its file is a clip
 
 
-def _survey_examples(table: pd.DataFrame, recordings: Recordings, channel: int) -> Examples:
+@dataclass(frozen=True)
+class Learned:
+    """The paper's part of learning, with the state in which it left the random numbers."""
+
+    models: PatternModels
+    random_state: dict
+
+
+def _survey_examples(table: pd.DataFrame, recordings: Recordings) -> Examples:
     """The user's examples as stretches of surveyed recordings."""
     scales, sources = recordings.scales, {}
     for path, rows in table.groupby("path", sort=False):
         duration_s = open_audio(path).duration_s
-        whole = float((rows["offset_s"] - rows["onset_s"]).max()) > 0.99 * duration_s
+        whole = float((rows["offset_s"] - rows["onset_s"]).max()) > _WHOLE * duration_s
         sources[str(path)] = source = check(
-            path, channel, scales, whole and scales.frames(duration_s) < MAX_CLIP_FRAMES
+            path, recordings.settings.channel, scales, whole and scales.frames(duration_s) < MAX_CLIP_FRAMES
         )
         if isinstance(source, str):
             log.warning(f"The examples in {path.name} are left out: {source}")
@@ -58,8 +71,10 @@ def _example_facts(table: pd.DataFrame) -> list:
     return [[digests[row.path], row.onset_s, row.offset_s, row.type, row.noise] for row in table.itertuples()]
 
 
-def _explain(repertoire: Repertoire) -> None:
-    if not repertoire.patterns:
+def _explain(repertoire: Repertoire, settings: Settings) -> None:
+    if not repertoire.patterns and settings.linkage_threshold is not None:
+        log.warning("No cluster of windows is large enough for a pattern. Try a higher linkage_threshold.")
+    elif not repertoire.patterns:
         log.warning(
             "There is too little signal to learn patterns from, so there are none. More recordings will help."
         )
@@ -69,80 +84,87 @@ def _explain(repertoire: Repertoire) -> None:
         )
 
 
+def _learn(
+    recordings: Recordings, examples: pd.DataFrame | None, examples_key: str | None
+) -> Repertoire | None:
+    settings = recordings.settings
+    found = sum(len(recording.survey.calls) for recording in recordings.values())
+    if not found:
+        log.warning(
+            f"No calls were found between {settings.scales.low_hz:g} and {settings.scales.high_hz:g} Hz, so there "
+            "is nothing to learn from. If there should be, check the preset and the channel."
+        )
+        return None
+    log.info(f"Learning patterns and types from {found} detections.")
+    rng = np.random.default_rng(settings.seed)
+    drawn = draw_calls(recordings, rng)
+
+    def the_papers_part() -> Learned:
+        taught = None if examples is None else _survey_examples(examples, recordings)
+        return Learned(learn_patterns(drawn, settings, rng, taught), dict(rng.bit_generator.state))
+
+    learned = recordings.once(Learned, the_papers_part, settings.values(through=PATTERNS), examples_key)
+    rng.bit_generator.state = learned.random_state
+    repertoire = learn_types(drawn, learned.models, settings, rng)
+    _explain(repertoire, settings)
+    return repertoire
+
+
+def run_discovery(
+    audio: Sounds,
+    settings: Settings,
+    options: Options,
+    examples: Folder | None,
+    noise: str | Iterable[str] | None,
+) -> pd.DataFrame:
+    """The work behind `discover` and `Study.discover`."""
+    with TemporaryDirectory() as scratch:
+        files = named_files(audio, Path(scratch))
+        labels = [noise] if isinstance(noise, str) else [] if noise is None else list(noise)
+        facts: dict[str, Any] = {"command": "discover", "examples": None}
+        table = None if examples is None else read_examples(examples, files)
+        if examples is not None and table is not None:
+            table["noise"] = are_noise(table["type"], labels)
+            facts["examples"] = fingerprint(_example_facts(table))
+            facts["examples_from"] = {
+                "examples": os.path.abspath(os.path.expanduser(examples)),
+                "noise": labels,
+            }
+        elif labels:
+            raise InputError("--noise names labels among the --examples, and there are no examples.")
+        return analyse(files, settings, facts, lambda found: _learn(found, table, facts["examples"]), options)
+
+
 @checked
 def discover(
-    audio: Paths,
+    audio: Sounds,
     out: Folder | None = None,
     *,
-    preset: str = "dolphin",
-    clips: bool = False,
     examples: Folder | None = None,
     noise: str | Iterable[str] | None = None,
-    sensitivity: float = 1.0,
-    skip_s: float = 0.0,
-    channel: int = 1,
-    codes: int = 60,
-    seed: int = 0,
     scheduler: str | None = None,
     report: bool = True,
     overwrite: bool = False,
-    **scales: float | None,
+    **settings: Any,
 ) -> pd.DataFrame:
-    """Learn a repertoire from these files and folders, write the results to `out`, and return the calls.
+    """Find the calls in recordings, learn their repertoire, and return the calls.
 
-    Any scale of the preset (see `discovery.sound.scales.Scales`) can be given too, such as `low_hz=4000`.
-    `noise` names the labels of `examples` that mean noise, besides "noise" and "background".
-    A `sensitivity` above 1 finds fainter calls, and `skip_s` leaves out the first seconds of each file.
+    `Study.discover` does the same, and returns all that was found and learned.
+
+    audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either.
+    out: a folder for the results. A run that was stopped resumes there. With none, nothing is kept.
+    examples: annotations or labelled clips, from which the codebook and the forest learn.
+    noise: the labels of `examples` that mean noise, besides "noise" and "background".
+    scheduler: the address of a dask scheduler, whose workers then do the work on each file.
+    report: also write report.html to `out`.
+    overwrite: replace the results of a different run in `out`.
+    settings: any of `Settings`, such as `preset="orca"`, `clips=True`, `low_hz=4000` or `lumping=1.2`.
+
+    >>> from dolphinlab.datasets import simulate
+    >>> samples, truth = simulate.recording("play", duration_s=10)
+    >>> calls = discover((samples, simulate.RATE_HZ), low_hz=3000)
+    >>> list(calls.columns[:4])
+    ['id', 'file', 'onset_s', 'offset_s']
     """
-    chosen, files = choose_scales(preset, **scales), find_audio(audio)
-    if not 2 <= codes <= MAX_CODES:
-        raise InputError(f"The codebook takes 2 to {MAX_CODES} codes, not {codes}.")
-    table = None if examples is None else read_examples(examples, files)
-    noise_labels = [noise] if isinstance(noise, str) else [] if noise is None else list(noise)
-    if table is not None:
-        table["noise"] = are_noise(table["type"], noise_labels)
-    elif noise_labels:
-        raise InputError("--noise names labels among the --examples, and there are no examples.")
-
-    def repertoire_of(recordings: Recordings) -> Repertoire | None:
-        if not any(len(recording.survey.calls) for recording in recordings.values()):
-            log.warning(
-                f"No calls were found between {chosen.low_hz:g} and {chosen.high_hz:g} Hz, so there is "
-                "nothing to learn from. If there should be, check the preset and the channel."
-            )
-            return None
-        taught = None if table is None else _survey_examples(table, recordings, channel)
-        rng = np.random.default_rng(seed)
-        repertoire = learn(
-            recordings,
-            chosen,
-            rng,
-            clips=clips,
-            examples=taught,
-            codes=codes,
-            sensitivity=sensitivity,
-            progress=progress,
-        )
-        _explain(repertoire)
-        return repertoire
-
-    facts = {
-        "command": "discover",
-        "codes": codes,
-        "examples": None if table is None else fingerprint(_example_facts(table)),
-    }
-    return analyse(
-        files,
-        out,
-        facts,
-        repertoire_of,
-        scales=chosen,
-        clips=clips,
-        sensitivity=sensitivity,
-        skip_s=skip_s,
-        channel=channel,
-        seed=seed,
-        scheduler=scheduler,
-        report=report,
-        overwrite=overwrite,
-    )
+    options = Options(out, scheduler, report, overwrite)
+    return run_discovery(audio, Settings().change(**settings), options, examples, noise)

@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,16 @@ from dolphinlab.discovery.sound.spectrogram import Sound, bins_heard
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Audio, open_audio
 from dolphinlab.files.ownership import digest
-from dolphinlab.files.repertoires import load
+from dolphinlab.files.repertoires import load, save
 from dolphinlab.progress import progress
+from dolphinlab.settings import DETECTION, Settings
 from dolphinlab.threads import in_threads
 
 log = logging.getLogger("dolphinlab")
 _LONG_FRAMES = 60_000
 _HELD, _HELD_FRAMES = 20_000, 1_000  # surveys of clips stay in memory, where they cost less than to reopen
 _NAMED = 20  # files that get a message each; recordings.csv names them all
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -67,12 +70,9 @@ def check(
         return f"it cannot be read ({error.strerror})"
 
 
-def check_all(
-    files: Mapping[str, Path], channel: int, scales: Scales, clips: bool, sensitivity: float, skip_s: float
-) -> dict[str, Source | str]:
-    checked = in_threads(
-        lambda path: check(path, channel, scales, clips, sensitivity, skip_s), list(files.values())
-    )
+def check_all(files: Mapping[str, Path], settings: Settings) -> dict[str, Source | str]:
+    reading = settings.channel, settings.scales, settings.clips, settings.sensitivity, settings.skip_s
+    checked = in_threads(lambda path: check(path, *reading), list(files.values()))
     found = dict(zip(files, progress(checked, "Checking files", len(files))))
     if all(isinstance(source, str) for source in found.values()):
         reasons = [f"{name}: {reason}" for name, reason in list(found.items())[:_NAMED]]
@@ -106,31 +106,39 @@ def survey_file(source: Source, scales: Scales, progress: Progress = quietly) ->
 class Recordings(Mapping[str, Recording]):
     """Surveyed recordings by name. Results wait on disk in `work`, which lets a killed run resume."""
 
-    def __init__(self, checked: Mapping[str, Source | str], scales: Scales, work: Path, run: Runner) -> None:
-        self.checked, self.scales, self._work, self._run = checked, scales, work, run
+    def __init__(
+        self, checked: Mapping[str, Source | str], settings: Settings, work: Path, run: Runner
+    ) -> None:
+        self.checked, self.settings, self._work, self._run = checked, settings, work, run
+        self.scales, detection = settings.scales, settings.values(through=DETECTION)
         self.sources = {name: source for name, source in checked.items() if isinstance(source, Source)}
         self._keys = {
-            name: fingerprint(
-                source.audio.sha256,
-                source.audio.channel,
-                source.clip,
-                source.sensitivity,
-                source.skip_s,
-                asdict(scales),
-            )
+            name: fingerprint(source.audio.sha256, source.clip, source.sensitivity, source.skip_s, detection)
             for name, source in self.sources.items()
         }
         self._held: dict[str, Surveyed] = {}
         self._decoded: dict[str, Audio] = {}
         self.machines: dict[str, np.ndarray] = {}  # like `dense`, for each recording that has been read
         self.dense: dict[str, np.ndarray] = {}
+        self.stages = [self._path(name) for name in self]  # the files that are worth keeping for a later run
         source = self.sources.__getitem__
-        jobs = [Job(self._path(name), survey_file, source, name, scales, self._long(name)) for name in self]
+        jobs = [
+            Job(self._path(name), survey_file, source, name, self.scales, self._long(name)) for name in self
+        ]
         finish(jobs, run, "Finding calls")
 
     def beside(self, checked: Mapping[str, Source | str]) -> "Recordings":
         """Other files, surveyed in the same way. Those already done are not done again."""
-        return Recordings(checked, self.scales, self._work, self._run)
+        others = Recordings(checked, self.settings, self._work, self._run)
+        self.stages += others.stages
+        return others
+
+    def once(self, kind: type[T], compute: Callable[[], T], *decisive: object) -> T:
+        """What `compute` gives, unless it is known already for these recordings and `decisive` facts."""
+        self.stages.append(path := self._work / f"{fingerprint(self._keys, decisive)}-{kind.__name__}.npz")
+        if not path.exists():
+            save(path, compute())
+        return load(path, kind)
 
     def _path(self, name: str, stage: str = "survey") -> Path:
         return self._work / f"{self._keys[name]}-{stage}.npz"
@@ -173,10 +181,12 @@ class Recordings(Mapping[str, Recording]):
             status += f"; {dense_s:.1f} s hold too many whistles at once to tell them all apart"
         return name, round(audio.duration_s, 6), audio.rate_hz, channel, status, self.sources[name].skip_s
 
-    def table(self, channel: int) -> pd.DataFrame:
+    def table(self) -> pd.DataFrame:
         """recordings.csv, once each recording has been read. Files with a problem are named in the log."""
         columns = ["file", "duration_s", "sample_rate_hz", "channel", "status", "skipped_s"]
-        table = pd.DataFrame([self._row(name, channel) for name in self.checked], columns=columns)
+        table = pd.DataFrame(
+            [self._row(name, self.settings.channel) for name in self.checked], columns=columns
+        )
         remarks = table[table["status"] != "ok"].sort_values("status", ascending=False, kind="stable")
         for row in remarks.head(_NAMED).itertuples():
             log.warning(f"{row.file}: {row.status.removeprefix('ok; ')}")

@@ -1,7 +1,7 @@
 """What `discover` learns, and how it is applied to a surveyed recording."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,14 +10,18 @@ from dolphinlab.discovery.calls.measurements import CLICKS
 from dolphinlab.discovery.calls.survey import Progress, quietly
 from dolphinlab.discovery.calltypes.catalogue import Catalogue
 from dolphinlab.discovery.calltypes.cues import STEPS, combine, cues, line_cues, outline
+from dolphinlab.discovery.calltypes.own_functions import Call, OwnFunction, own_description
 from dolphinlab.discovery.patterns.decoding import JointModel, segments
 from dolphinlab.discovery.patterns.features import floored, patch_features
 from dolphinlab.discovery.patterns.forest import Forest
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spans import join
+from dolphinlab.discovery.sound.spectrogram import decibels
 from dolphinlab.threads import in_threads
 
 CLICK_TYPE = "clicks"
+CROWDED_CONFIDENCE = 0.5  # what is left of it where a line may well pass from one voice to another
+_SURE_CLICKS = 10  # the longer a pace is kept, the less can it be chance
 _LONGEST_REGION = 20_000  # frames that are decoded in one piece
 _LEAST_SIGNAL = 0.3  # of a call's sounding frames, the share that a forest taught with noise must accept
 
@@ -36,7 +40,11 @@ class Repertoire:
     weights: dict  # of the cues of a call's box, by name
     line_weights: dict  # of the cues of a whistle's line; with none, whistles too are described by their box
     catalogue: Catalogue
-    sensitivity: float = 1.0
+    settings: dict  # with which it was learned; see Settings.record
+    founders: np.ndarray = field(
+        default_factory=lambda: np.empty(0, str)
+    )  # ids of the calls that were grouped
+    describer: OwnFunction | None = None  # in place of all cues
     click_type: str = CLICK_TYPE
 
     @property
@@ -47,12 +55,22 @@ class Repertoire:
         """One call as [step, dimension]. `ratio` is its power over background."""
         description, of_box = np.zeros((STEPS, self.dimensions), np.float16), self.axes.shape[1]
         line = self.scales.places(recording.survey.line_hz(call))
-        if len(line) and self.line_weights:
+        if self.describer:
+            own = own_description(
+                self.describer, as_call(recording, call, ratio, self.scales), len(self.centre)
+            )
+            description[:] = (own - self.centre) @ self.axes
+        elif len(line) and self.line_weights:
             description[:, of_box:] = combine(line_cues(line), self.line_weights)
         else:
             box = cues(outline(recording.alone(call, ratio, self.scales)), self.call_codebook, self.scales)
             description[:, :of_box] = (combine(box, self.weights) - self.centre) @ self.axes
         return description
+
+
+def as_call(recording: Recording, call: int, ratio: np.ndarray, scales: Scales) -> Call:
+    """A call as a user's own function gets it."""
+    return Call(decibels(recording.alone(call, ratio, scales)), recording.survey.line_hz(call).copy(), scales)
 
 
 @dataclass(frozen=True)
@@ -89,10 +107,11 @@ def _decode(ratio: np.ndarray, calls: np.ndarray, repertoire: Repertoire) -> tup
     """The patterns in a region, and which of its calls, as (start, stop) within it, the forest accepts."""
     image = floored(ratio)
     features = patch_features(image, repertoire.codebook)
-    found = segments(repertoire.patterns.decode(features)) if repertoire.patterns else np.empty((0, 3), int)
+    model = repertoire.patterns
+    found = segments(model.decode(features), model.patterns.states) if model else np.empty((0, 3), int)
     accepted = np.ones(len(calls), bool)
     if repertoire.knows_noise and not repertoire.clips:
-        signal, sounding = repertoire.forest.signal_probability(features) > 0.5, image.max(axis=1) > 0
+        signal, sounding = repertoire.forest.is_signal(features), image.max(axis=1) > 0
         accepted[:] = [
             (signal & sounding)[a:b].sum() >= _LEAST_SIGNAL * sounding[a:b].sum() for a, b in calls
         ]
@@ -110,7 +129,7 @@ def transcribe(recording: Recording, repertoire: Repertoire, *, progress: Progre
     descriptions = np.zeros((len(calls), STEPS, repertoire.dimensions), np.float16)
     types = np.where(clicks, repertoire.click_type, "").astype(object)
     counts = np.nan_to_num(calls["click_rate_hz"]) * np.ptp(spans, axis=1) * scales.hop_s
-    confidence = 1 - np.exp(-counts / 10)  # the longer a pace is kept, the less can it be chance
+    confidence = 1 - np.exp(-counts / _SURE_CLICKS)
 
     starts, reached = spans[:, 0].copy(), np.maximum.accumulate(spans[:, 1])
 
@@ -122,16 +141,15 @@ def transcribe(recording: Recording, repertoire: Repertoire, *, progress: Progre
             found, verdicts = _decode(ratio, (spans[touching] - start).clip(0), repertoire)
             patterns.append(found + np.array([start, start, 0]))
             for i, verdict in zip(touching, verdicts):
-                if spans[i, 0] >= start:
+                if spans[i, 0] >= start:  # a call that began in an earlier region is done
                     accepted[i] = verdict
-                    descriptions[i] = (
-                        0 if clicks[i] else repertoire.describe(recording, i, ratio[slice(*spans[i] - start)])
-                    )
+                    if not clicks[i]:
+                        descriptions[i] = repertoire.describe(recording, i, ratio[slice(*spans[i] - start)])
         voiced = first + np.flatnonzero(~clicks[first:last])
         types[voiced], confidence[voiced] = repertoire.catalogue.assign(descriptions[voiced])
         return np.concatenate(patterns)
 
     parts = list(batches(regions(recording, scales), scales))
     patterns = [np.empty((0, 3), int), *progress(in_threads(work, parts), "Decoding", len(parts))]
-    confidence[calls["crowded"]] /= 2  # its line may well pass from one voice to another
+    confidence[calls["crowded"]] *= CROWDED_CONFIDENCE
     return Transcript(accepted, types.astype(str), confidence, descriptions, np.concatenate(patterns))

@@ -284,7 +284,8 @@ def test_a_folder_of_format_1_is_set_aside_and_its_exports_are_replaced(learned,
 @pytest.mark.parametrize("mishap", ["gone", "replaced"])
 @pytest.mark.parametrize("verb", ["discover", "annotate"])
 def test_audio_lost_after_its_calls_are_found_stops_the_run(learned, tmp_path, monkeypatch, verb, mishap):
-    path, out = written(tmp_path / "a.wav", scene(SHAPES)), shutil.copytree(learned, tmp_path / "out")
+    samples = scene(SHAPES, seed=8)  # unlike any that `learned` has surveyed
+    path, out = written(tmp_path / "a.wav", samples), shutil.copytree(learned, tmp_path / "out")
     arguments, survey = [learned] * (verb == "annotate") + [path, out], recordings.survey_file
 
     def survey_then_lose(*others, **options):
@@ -296,7 +297,7 @@ def test_audio_lost_after_its_calls_are_found_stops_the_run(learned, tmp_path, m
         patch.setattr(recordings, "survey_file", survey_then_lose)
         getattr(dolphinlab, verb)(*arguments, report=False, overwrite=True)
     assert contents(out) == contents(learned)
-    written(path, scene(SHAPES))
+    written(path, samples)
     types = getattr(dolphinlab, verb)(*arguments, report=False, overwrite=True)["type"].tolist()
     assert len(set(types)) == 3 and types[:3] == types[3:]
 

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 from dolphinlab.discovery.calltypes.catalogue import learn_catalogue
 from dolphinlab.discovery.calltypes.cues import STEPS, stretch
 from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group
-from dolphinlab.discovery.learning import rare_first
+from dolphinlab.discovery.sampling import rare_first
 
 
 def blobs(sizes, rng, spread=0.25, apart=4):

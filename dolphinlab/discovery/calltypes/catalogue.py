@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group
+from dolphinlab.discovery.calltypes.grouping import LIMIT, NO_GROUP, group
+from dolphinlab.discovery.calltypes.own_functions import OwnFunction, own_groups
 from dolphinlab.discovery.patterns.dtw import References, all_pairs
 
 EXAMPLES_PER_TYPE = 60
 NEAREST = 3  # a call's distance to a type is its mean distance to this many examples
 _SAME = 0.05  # a call this near an example is that example
-_REACH = (2.1, 3.1)  # the least and the most that a type accepts
-_SLACK = 1.35  # times the distance within which nine in ten of its own examples lie
+_LEAST_REACH, _MOST_REACH = 2.1, 3.1  # how far from a type a call of it may lie
+_USUAL, _SLACK = 0.9, 1.35  # a type reaches this many times further than this share of its examples lie
+_NO_RIVAL = 1.25  # times the reach; a rival that lies further off adds no confidence
+_AT_ONCE = 2000  # calls, which bounds the table of distances
+_STEEPNESS = 5  # of confidence, over the log of how much further off the rival lies
 
 
 @dataclass(frozen=True)
@@ -29,34 +33,35 @@ class Catalogue:
 
     def assign(self, descriptions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each call's type, or "", and a confidence from 0 to 1 that grows as other types fall behind."""
-        types, confidence = np.full(len(descriptions), "", self.types.dtype), np.zeros(len(descriptions))
         if not len(descriptions) or not len(self.types):
-            return types, confidence
-        distances = self._references.distances(descriptions.astype(np.float32))
+            return np.full(len(descriptions), "", self.types.dtype), np.zeros(len(descriptions))
+        parts = (
+            descriptions[i : i + _AT_ONCE].astype(np.float32) for i in range(0, len(descriptions), _AT_ONCE)
+        )
+        types, confidence = zip(*(self.assign_by(self._references.distances(part)) for part in parts))
+        return np.concatenate(types), np.concatenate(confidence)
+
+    def assign_by(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`assign`, from the distances as [call, example]. These are overwritten."""
+        calls, closest = np.arange(len(distances)), distances.argmin(axis=1)
         # An example keeps its type, but earns its confidence from the others like any call.
-        itself = np.where(distances.min(axis=1) < _SAME, distances.argmin(axis=1), -1)
-        distances[np.flatnonzero(itself >= 0), itself[itself >= 0]] = np.inf
+        is_example = distances[calls, closest] < _SAME
+        distances[is_example, closest[is_example]] = np.inf
+
         names, members = np.unique(self.types, return_inverse=True)
         of_type = [distances[:, members == k] for k in range(len(names))]
         to_types = np.column_stack([_near(part) for part in of_type])
-        # The neighbours that a small type lacks count as middling, or one example would outvote a crowd.
-        middling = np.sort(distances, axis=1)[:, [min(2 * NEAREST, len(members)) - 1] * NEAREST]
-        votes = [
-            _near(
-                np.hstack([part, np.maximum(middling, _near(part)[:, None])])
-                if part.shape[1] < NEAREST
-                else part
-            )
-            for part in of_type
-        ]
-        best, rows = np.where(itself >= 0, members[itself], np.argmin(votes, axis=0)), np.arange(len(types))
+        middling = np.sort(distances, axis=1)[:, min(2 * NEAREST, len(members)) - 1]
+        votes = [_vote(part, near, middling) for part, near in zip(of_type, to_types.T)]
+        best = np.where(is_example, members[closest], np.argmin(votes, axis=0))
+
         reach = np.array([self.reach[members == k].max() for k in range(len(names))])[best]
-        near = to_types[rows, best]
-        to_types[rows, best] = np.inf
-        rival = np.minimum(to_types.min(axis=1), 1.25 * reach)
-        types = np.where((near <= reach) | (itself >= 0), names[best], "")
+        near = to_types[calls, best]
+        types = np.where((near <= reach) | is_example, names[best], "")
+        to_types[calls, best] = np.inf
+        rival = np.minimum(to_types.min(axis=1), _NO_RIVAL * reach)
         lead = np.log(rival + _SAME) - np.log(np.minimum(near, 2 * reach) + _SAME)
-        return types, np.where(types == "", 0, 1 / (1 + np.exp(-5 * lead)))
+        return types, np.where(types == "", 0, 1 / (1 + np.exp(-_STEEPNESS * lead)))
 
     def corrected(
         self, names: Mapping[str, str], ids: np.ndarray, types: np.ndarray, descriptions: np.ndarray
@@ -68,7 +73,7 @@ class Catalogue:
             np.concatenate([self.descriptions[kept], descriptions]),
             np.concatenate([renamed, types.astype(str)]),
             np.concatenate([self.ids[kept], ids.astype(str)]),
-            np.concatenate([self.reach[kept], np.full(len(ids), _REACH[0], np.float32)]),
+            np.concatenate([self.reach[kept], np.full(len(ids), _LEAST_REACH, np.float32)]),
         )
         return everything._with_reach()
 
@@ -78,8 +83,8 @@ class Catalogue:
             members = np.flatnonzero(self.types == name)
             distances = all_pairs(self.descriptions[members].astype(np.float32))
             np.fill_diagonal(distances, np.inf)
-            usual = np.quantile(_near(distances), 0.9) if len(members) > 1 else 0
-            reach[members] = np.clip(_SLACK * usual, *_REACH)
+            usual = np.quantile(_near(distances), _USUAL) if len(members) > 1 else 0
+            reach[members] = np.clip(_SLACK * usual, _LEAST_REACH, _MOST_REACH)
         return replace(self, reach=reach)
 
 
@@ -87,7 +92,15 @@ def _near(distances: np.ndarray) -> np.ndarray:
     """Each row's mean over its NEAREST least finite distances."""
     nearest = np.sort(distances, axis=1)[:, :NEAREST]
     known = np.isfinite(nearest)
-    return np.where(known[:, 0], np.where(known, nearest, 0).sum(axis=1) / known.sum(axis=1).clip(1), np.inf)
+    totals, counts = np.where(known, nearest, 0).sum(axis=1), known.sum(axis=1)
+    return np.where(counts > 0, totals / counts.clip(1), np.inf)
+
+
+def _vote(to_examples: np.ndarray, near: np.ndarray, middling: np.ndarray) -> np.ndarray:
+    """How near a type counts. Neighbours that it lacks are middling, or one example would outvote a crowd."""
+    if to_examples.shape[1] >= NEAREST:
+        return near
+    return _near(np.column_stack([to_examples, *[np.maximum(middling, near)] * NEAREST]))
 
 
 def spread_out(distances: np.ndarray, count: int) -> np.ndarray:
@@ -102,15 +115,32 @@ def spread_out(distances: np.ndarray, count: int) -> np.ndarray:
     return np.sort(chosen)
 
 
-def learn_catalogue(descriptions: np.ndarray, ids: np.ndarray) -> Catalogue:
+@lru_cache(maxsize=1)
+def _all_pairs(content: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    distances = all_pairs(np.frombuffer(content, np.float32).reshape(shape))
+    distances.flags.writeable = False
+    return distances
+
+
+def distances_among(descriptions: np.ndarray) -> np.ndarray:
+    """Between all pairs of calls. The latest answer is kept, since a slider asks for it again and again."""
+    return _all_pairs(descriptions.astype(np.float32).tobytes(), descriptions.shape)
+
+
+def learn_catalogue(
+    descriptions: np.ndarray, ids: np.ndarray, *, lumping: float = 1, own_group: OwnFunction | None = None
+) -> Catalogue:
     """Group these calls into types t01, t02, ..., commonest first, and keep examples of each."""
-    labels, chosen = np.empty(0, int), [np.empty(0, int)]
-    if len(descriptions):
-        distances = all_pairs(descriptions.astype(np.float32))
-        labels = group(distances)
+    labels, examples = np.empty(0, int), np.empty(0, int)
+    if len(descriptions) and own_group:
+        # As an example, each call keeps the very label that it was given, whatever its neighbours have.
+        labels, examples = own_groups(own_group, distances_among(descriptions)), np.arange(len(ids))
+    elif len(descriptions):
+        distances = distances_among(descriptions)
+        labels = group(distances, limit=lumping * LIMIT)
         for label in np.unique(labels[labels != NO_GROUP]):
             members = np.flatnonzero(labels == label)
-            chosen.append(members[spread_out(distances[np.ix_(members, members)], EXAMPLES_PER_TYPE)])
-    examples = np.concatenate(chosen)
-    types = np.array([f"t{label + 1:02}" for label in labels[examples]], str)
+            chosen = spread_out(distances[np.ix_(members, members)], EXAMPLES_PER_TYPE)
+            examples = np.r_[examples, members[chosen]]
+    types = np.array(["" if label == NO_GROUP else f"t{label + 1:02}" for label in labels[examples]], str)
     return Catalogue(descriptions[examples], types, ids[examples], np.empty(0))._with_reach()

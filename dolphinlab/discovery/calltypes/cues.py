@@ -121,8 +121,11 @@ def combine(parts: Mapping[str, np.ndarray], weights: Mapping[str, float] = WEIG
     return np.concatenate([np.float32(weight) * parts[name] for name, weight in weights.items()], axis=-1)
 
 
-def principal_axes(descriptions: np.ndarray, count: int = 30) -> tuple[np.ndarray, np.ndarray]:
-    """A centre, and the directions in which these [call, step, dimension] differ most."""
-    steps = descriptions.reshape(-1, descriptions.shape[-1]).astype(float)
-    axes = np.linalg.eigh(np.cov(steps.T))[1][:, ::-1][:, :count]
-    return steps.mean(axis=0).astype(np.float32), axes.astype(np.float32)
+def principal_axes(points: np.ndarray, count: int = 30) -> tuple[np.ndarray, np.ndarray]:
+    """A centre, and the directions in which these [..., dimension] differ most, widest first."""
+    rows = points.reshape(-1, points.shape[-1]).astype(float)
+    centre = rows.mean(axis=0)
+    axes = np.linalg.eigh((rows - centre).T @ (rows - centre)).eigenvectors[:, ::-1][:, :count]
+    largest = axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])]
+    axes *= np.sign(largest)  # so that a small change in the points flips no axis
+    return centre.astype(np.float32), axes.astype(np.float32)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
+from dolphinlab.discovery.calltypes.cues import principal_axes
 from dolphinlab.discovery.patterns.dtw import References, all_pairs
 
 MAP_SHAPE = (1.5, 1.0)
@@ -24,13 +25,10 @@ class Map(NamedTuple):
     radii: np.ndarray
 
 
-def principal(points: np.ndarray, count: int) -> np.ndarray:
-    """The points along their `count` widest directions, signed so that a small change flips none."""
-    sample = points[:: len(points) // 2000 + 1].astype(float)
-    centre = sample.mean(axis=0)
-    axes = np.linalg.eigh((sample - centre).T @ (sample - centre))[1][:, ::-1][:, :count]
-    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
-    return (points - centre.astype(np.float32)) @ axes.astype(np.float32)
+def _widest(points: np.ndarray, count: int) -> np.ndarray:
+    """The points along the `count` widest directions of a sample of them."""
+    centre, axes = principal_axes(points[:: len(points) // _SHORTLIST + 1], count)
+    return (points - centre) @ axes
 
 
 def _apart(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
@@ -57,7 +55,7 @@ class Similarity:
     def __init__(self, calls: pd.DataFrame, descriptions: np.ndarray) -> None:
         self.descriptions, self.clicks = descriptions, (calls["kind"] == "clicks").to_numpy()
         thirds = descriptions.reshape(len(calls), -1, 3, descriptions.shape[2]).mean(axis=2, dtype=np.float32)
-        self.sketches = principal(thirds.reshape(len(calls), -1), _DIMENSIONS)
+        self.sketches = _widest(thirds.reshape(len(calls), -1), _DIMENSIONS)
         measures = np.log(calls.reindex(columns=_CLICK_MEASURES)[self.clicks].astype(float).clip(lower=1e-3))
         scores = ((measures - measures.mean()) / (measures.std() + 0.05)).fillna(0)
         self.sketches[self.clicks, -len(_CLICK_MEASURES) :] = scores.to_numpy(np.float32) / 4
@@ -93,9 +91,9 @@ class Similarity:
         areas = np.array([len(members) for members in groups]) ** 0.5
         radii = np.sqrt(0.13 * areas / areas.sum())
         means = np.array([self.sketches[members].mean(axis=0) for members in groups])
-        centres, points = _apart(principal(means, 2), radii), np.full((len(self.sketches), 2), np.nan)
+        centres, points = _apart(_widest(means, 2), radii), np.full((len(self.sketches), 2), np.nan)
         for members, centre, radius in zip(groups, centres, radii):
-            spots = principal(self.sketches[members], 2)
+            spots = _widest(self.sketches[members], 2)
             lengths = np.hypot(*spots.T)[:, None] + 1e-6
             # Outliers are drawn in to the shore.
             points[members] = (

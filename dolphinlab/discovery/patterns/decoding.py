@@ -14,9 +14,11 @@ from dolphinlab.threads import in_threads
 
 NOISE = -1
 MAX_PATTERNS = 80
-_ENOUGH_GAIN = 0.0002  # of all that the patterns have gained so far
+LEAST_GAIN = 0.0002  # of all that the patterns have gained so far
 _PART = 2048  # frames whose emissions stay in cache together
 _NEVER = np.float32(-1e30)
+_VECTOR = 8  # models that the processor scores at once
+_UNUSED = np.float32(-1e6)  # the log odds in a place that no model fills yet
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,9 @@ def _viterbi(
     `odds` is [frame, state, model]. Only transitions that exist are tried: within a model, and through
     one hub that joins the noise and every model's end to the noise and every model's start.
     """
-    frames, _, models = odds.shape
+    frames, states, models = odds.shape
     # Scores are kept relative to the hub, where float32 is precise enough for any length.
-    scores = np.empty((frames + 1 if keep else 2, STATES, models), np.float32)
+    scores = np.empty((frames + 1 if keep else 2, states, models), np.float32)
     scores[0] = _NEVER
     exits, leaving = np.full(frames, -1), np.empty(models, np.float32)
     bits, cost, total = leaving.view(np.int32), np.float32(enter), 0.0
@@ -67,12 +69,10 @@ def _viterbi(
         emit = odds[t]
         for m in range(models):
             new[0, m] = max(old[0, m] + stay[0, m], cost) + emit[0, m]
-        for state in range(1, STATES):
+        for state in range(1, states):
             for m in range(models):
-                new[state, m] = (
-                    max(old[state, m] + stay[state, m], old[state - 1, m] + move[state - 1, m])
-                    + emit[state, m]
-                )
+                stayed, arrived = old[state, m] + stay[state, m], old[state - 1, m] + move[state - 1, m]
+                new[state, m] = max(stayed, arrived) + emit[state, m]
         for m in range(models):
             leaving[m] = new[-1, m] + move[-1, m]
         best = np.int32(0)  # positive floats order as their bits do, and integers run on whole vectors
@@ -81,7 +81,7 @@ def _viterbi(
         if best > 0:
             gain = np.int32(best).view(np.float32)
             total += float(gain)
-            for state in range(STATES):
+            for state in range(states):
                 for m in range(models):
                     new[state, m] -= gain
             if keep:
@@ -91,9 +91,9 @@ def _viterbi(
     path, state, model = np.full(frames if keep else 0, NOISE), -1, -1
     for t in range(len(path) - 1, -1, -1):
         if state < 0 and exits[t] >= 0:
-            state, model = STATES - 1, exits[t]
+            state, model = states - 1, exits[t]
         if state >= 0:
-            path[t] = model * STATES + state
+            path[t] = model * states + state
             arriving = scores[t, state - 1, model] + move[state - 1, model] if state else cost
             if arriving >= scores[t, state, model] + stay[state, model]:
                 state -= 1
@@ -133,23 +133,30 @@ class JointModel:
             odds[part] -= np.logaddexp.reduce(noise @ terms.T)[:, None]
 
         list(in_threads(fill, [slice(start, start + _PART) for start in range(0, len(features), _PART)]))
-        return odds.reshape(len(features), STATES, -1)
+        return odds.reshape(len(features), self.patterns.states, -1)
 
     def decode(self, features: np.ndarray) -> np.ndarray:
-        """The most likely state in each frame: pattern * 3 + state, or NOISE."""
-        return _viterbi(self.odds(features), *self._transitions, self.enter, True)[1]
+        """The most likely state in each frame: pattern * states + state, or NOISE."""
+        return _viterbi(self.odds(features), *self._transitions, self.enter, keep=True)[1]
 
 
-def segments(path: np.ndarray) -> np.ndarray:
+def segments(path: np.ndarray, states: int = STATES) -> np.ndarray:
     """Rows of (start, stop, pattern) for each pass through a pattern's model."""
-    pattern = path // STATES
-    starts = np.flatnonzero((np.diff(pattern, prepend=-2) != 0) | (np.diff(path, prepend=-2) < 0))
+    pattern = path // states
+    another = np.diff(pattern, prepend=NOISE - 1) != 0
+    again = np.diff(path, prepend=NOISE - 1) < 0  # back in an earlier state
+    starts = np.flatnonzero(another | again)
     rows = np.column_stack([starts, np.r_[starts[1:], len(path)], pattern[starts]])
-    return rows[rows[:, 2] >= 0]
+    return rows[pattern[starts] != NOISE]
 
 
 def greedy_mixture(
-    noise: Mixture, candidates: LeftRight, features: np.ndarray, limit: int = MAX_PATTERNS
+    noise: Mixture,
+    candidates: LeftRight,
+    features: np.ndarray,
+    limit: int = MAX_PATTERNS,
+    *,
+    least_gain: float = LEAST_GAIN,
 ) -> tuple[JointModel, np.ndarray]:
     """Start from noise alone, and add the candidate that raises the likelihood most, until that is little.
 
@@ -161,22 +168,22 @@ def greedy_mixture(
     stay, move = everything._transitions
     chosen: list[int] = []
     gains: list[float] = []
-    odds = np.empty((len(features), STATES, 0), np.float32)
+    odds = np.empty((len(features), candidates.states, 0), np.float32)
     queue = [(-np.inf, -1, candidate) for candidate in range(len(candidates))]  # (-gain, when scored, who)
     while queue and len(chosen) < limit:
         loss, scored, candidate = heapq.heappop(queue)
-        if len(chosen) == odds.shape[2]:  # room is made eight at a time, which is one vector
-            odds = np.concatenate([odds, np.full((len(features), STATES, 8), np.float32(-1e6))], axis=2)
+        gain = -loss
+        if len(chosen) == odds.shape[2]:
+            odds = np.pad(odds, [(0, 0), (0, 0), (0, _VECTOR)], constant_values=_UNUSED)
         odds[:, :, len(chosen)] = columns[candidate]
-        if scored < len(chosen):
+        if scored < len(chosen):  # others have joined since, so its gain is out of date
             members = np.resize([*chosen, candidate], odds.shape[2])
-            total, _ = _viterbi(
-                odds, stay.take(members, axis=1), move.take(members, axis=1), everything.enter, False
-            )
+            own_stay, own_move = stay.take(members, axis=1), move.take(members, axis=1)
+            total, _ = _viterbi(odds, own_stay, own_move, everything.enter, keep=False)
             heapq.heappush(queue, (sum(gains) - total, len(chosen), candidate))
-        elif chosen and -loss <= _ENOUGH_GAIN * sum(gains):
+        elif chosen and gain <= least_gain * sum(gains):
             break
         else:
             chosen.append(candidate)
-            gains.append(-loss)
+            gains.append(gain)
     return replace(everything, patterns=candidates.take(np.array(chosen))), np.array(gains)

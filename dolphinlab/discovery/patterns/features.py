@@ -10,10 +10,11 @@ from dolphinlab.discovery.patterns.matrix_product import COLUMNS, ROWS, multiply
 from dolphinlab.discovery.sound.spectrogram import decibels
 from dolphinlab.threads import in_threads
 
-SIDE = 9  # of a patch, in frames and in bins
-HALF = SIDE // 2
+PATCH_SIZE = 9  # in frames and in bins
 FLOOR_DB = 6.0
 SOFTNESS_DB = 1.0  # added to a patch's spread, so that a speck is not blown up to full contrast
+_NEIGHBOURHOOD = 5  # frames and bins, in which an interest point is the loudest
+_LEAST_WEIGHT_DB = 1e-3  # so that a patch can be drawn even from a silent trace
 _PART = 1024  # frames per thread
 
 
@@ -35,26 +36,26 @@ def floored(ratio: np.ndarray) -> np.ndarray:
 
 def interest_points(image: np.ndarray) -> np.ndarray:
     """The (frame, bin) of each cell that is the loudest in its neighbourhood."""
-    return np.argwhere((image == maximum_filter(image, HALF + 1)) & (image > SOFTNESS_DB))
+    return np.argwhere((image == maximum_filter(image, _NEIGHBOURHOOD)) & (image > SOFTNESS_DB))
 
 
-def _windows(image: np.ndarray) -> np.ndarray:
-    return sliding_window_view(np.pad(image, HALF), (SIDE, SIDE))
+def _windows(image: np.ndarray, size: int) -> np.ndarray:
+    return sliding_window_view(np.pad(image, size // 2), (size, size))
 
 
 def _normalised(windows: np.ndarray) -> np.ndarray:
-    patches = windows.reshape(*windows.shape[:-2], SIDE * SIDE)
+    patches = windows.reshape(*windows.shape[:-2], windows.shape[-1] ** 2)
     patches = patches - patches.mean(axis=-1, keepdims=True)
     return patches / np.sqrt(patches.var(axis=-1, keepdims=True) + np.float32(SOFTNESS_DB**2))
 
 
-def cut_patches(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+def cut_patches(image: np.ndarray, points: np.ndarray, size: int = PATCH_SIZE) -> np.ndarray:
     """The z-normalised patches centred on these (frame, bin) points."""
-    return _normalised(_windows(image)[points[:, 0], points[:, 1]]).reshape(-1, SIDE, SIDE)
+    return _normalised(_windows(image, size)[points[:, 0], points[:, 1]]).reshape(-1, size, size)
 
 
 def sample_patches(
-    image: np.ndarray, trace: np.ndarray | None, count: int, rng: np.random.Generator
+    image: np.ndarray, trace: np.ndarray | None, count: int, rng: np.random.Generator, size: int = PATCH_SIZE
 ) -> np.ndarray:
     """Patches along a whistle's trace (a bin per frame, or NaN), or else around interest points."""
     if trace is not None and len(frames := np.flatnonzero(~np.isnan(trace))):
@@ -62,20 +63,20 @@ def sample_patches(
     else:
         points = interest_points(image)
     if not len(points):
-        return np.zeros((1, SIDE, SIDE), np.float32)
-    weights = image[tuple(points.T)].astype(float) + 1e-3
-    return cut_patches(image, points[rng.choice(len(points), count, p=weights / weights.sum())])
+        return np.zeros((1, size, size), np.float32)
+    weights = image[tuple(points.T)].astype(float) + _LEAST_WEIGHT_DB
+    return cut_patches(image, points[rng.choice(len(points), count, p=weights / weights.sum())], size)
 
 
 def learn_codebook(patches: np.ndarray, rng: np.random.Generator, size: int = 60) -> np.ndarray:
     """The k-means centres of the patches, as [code, frame, bin]."""
     centres, _ = kmeans(patches.reshape(len(patches), -1), size, rng)
-    return centres.reshape(-1, SIDE, SIDE)
+    return centres.reshape(-1, *patches.shape[1:])
 
 
 def influence_maps(image: np.ndarray, codebook: np.ndarray, frames: slice = slice(None)) -> np.ndarray:
     """Equations 3 and 4 before pooling, as [frame, bin, code]. `patch_features` is the fast way."""
-    patches = _normalised(_windows(image)[frames])
+    patches = _normalised(_windows(image, codebook.shape[1])[frames])
     codes = codebook.reshape(len(codebook), -1)
     squares = (patches**2).sum(axis=2, keepdims=True) - 2 * patches @ codes.T + (codes**2).sum(axis=1)
     distances = np.sqrt(np.maximum(squares, 0))
@@ -84,34 +85,40 @@ def influence_maps(image: np.ndarray, codebook: np.ndarray, frames: slice = slic
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _scatter(rows: np.ndarray, sums: np.ndarray, squares: np.ndarray, out: np.ndarray) -> None:
-    """The summed squared deviation of the patch at each bin of these SIDE rows."""
+    """The summed squared deviation of the patch at each bin of these rows, which are one patch high."""
+    side = len(rows)
     for f in range(len(sums)):
         sums[f] = squares[f] = 0
-    for r in range(SIDE):
+    for r in range(side):
         for f in range(len(sums)):
             sums[f] += rows[r, f]
             squares[f] += rows[r, f] * rows[r, f]
+    totals = np.zeros(len(out), np.float32)
+    out[:] = 0
+    for shift in range(side):
+        shifted_sums, shifted_squares = sums[shift:], squares[shift:]
+        for f in range(len(out)):
+            totals[f] += shifted_sums[f]
+            out[f] += shifted_squares[f]
     for f in range(len(out)):
-        total = square = np.float32(0)
-        for shift in range(SIDE):
-            total += sums[f + shift]
-            square += squares[f + shift]
-        out[f] = max(square - total * total * np.float32(1 / SIDE**2), np.float32(0))
+        out[f] = max(out[f] - totals[f] * totals[f] * np.float32(1 / side**2), np.float32(0))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _features(padded: np.ndarray, codes: np.ndarray, norms: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    frames, width, size = len(padded) - 2 * HALF, padded.shape[1], len(norms)
+def _features(
+    padded: np.ndarray, side: int, codes: np.ndarray, norms: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    frames, width, size = len(padded) - side + 1, padded.shape[1], len(norms)
     flat, out = padded.reshape(-1), np.zeros((frames, size), np.float32)
-    offsets, starts = np.empty(SIDE * SIDE, np.int64), np.zeros(width + ROWS, np.int64)
-    for i in range(SIDE * SIDE):
-        offsets[i] = i // SIDE * width + i % SIDE
+    offsets, starts = np.empty(side * side, np.int64), np.zeros(width + ROWS, np.int64)
+    for i in range(side * side):
+        offsets[i] = i // side * width + i % side
     sums, squares = np.empty(width, np.float32), np.empty(width, np.float32)
-    scatters, means = np.empty(width - 2 * HALF, np.float32), np.empty(width, np.float32)
+    scatters, means = np.empty(width - side + 1, np.float32), np.empty(width, np.float32)
     powers, gains = np.empty(width, np.float32), np.empty(width, np.float32)
     dots = np.empty((width + ROWS, size), np.float32)
     for t in range(frames):
-        _scatter(padded[t : t + SIDE], sums, squares, scatters)
+        _scatter(padded[t : t + side], sums, squares, scatters)
         count, flat_seen = 0, False
         for f in range(len(scatters)):  # flat patches are all alike, so one stands for the rest
             starts[count] = t * width + f
@@ -120,7 +127,7 @@ def _features(padded: np.ndarray, codes: np.ndarray, norms: np.ndarray, shares: 
         starts[count] = 0
         multiply(flat, starts[: -(-count // ROWS) * ROWS], offsets, codes, dots)
         for f in range(len(scatters)):
-            scale = np.float32(1) / (scatters[f] * np.float32(1 / SIDE**2) + np.float32(SOFTNESS_DB**2))
+            scale = np.float32(1) / (scatters[f] * np.float32(1 / side**2) + np.float32(SOFTNESS_DB**2))
             powers[f], gains[f] = scatters[f] * scale, np.float32(2) * np.sqrt(scale)
         for i in range(count):
             power, gain, mean = powers[starts[i] - t * width], gains[starts[i] - t * width], np.float32(0)
@@ -137,13 +144,13 @@ def _features(padded: np.ndarray, codes: np.ndarray, norms: np.ndarray, shares: 
 
 def patch_features(image: np.ndarray, codebook: np.ndarray) -> np.ndarray:
     """Each code's greatest influence in each frame, as [frame, code]: equations 3 and 4, then max pooling."""
-    padded = np.zeros((len(image) + 2 * HALF, image.shape[1] + 2 * HALF), np.float32)
-    padded[HALF:-HALF, HALF:-HALF] = image
+    side = codebook.shape[1]
+    padded = np.ascontiguousarray(np.pad(image, side // 2), np.float32)
     codes = codebook.reshape(len(codebook), -1)
     # Against centred codes a patch's mean drops out, so patches need no centring of their own.
     centred = panels((codes - codes.mean(axis=1, keepdims=True)).T)
     norms, shares = np.zeros((2, len(centred) * COLUMNS), np.float32)
     norms[: len(codes)], shares[: len(codes)] = np.vecdot(codes, codes), 1 / len(codes)
-    parts = [padded[i : i + _PART + 2 * HALF] for i in range(0, max(1, len(image)), _PART)]
-    features = in_threads(lambda part: _features(part, centred, norms, shares)[:, : len(codes)], parts)
+    parts = [padded[i : i + _PART + side - 1] for i in range(0, max(1, len(image)), _PART)]
+    features = in_threads(lambda part: _features(part, side, centred, norms, shares)[:, : len(codes)], parts)
     return np.concatenate(list(features))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+_FEATURE, _LEFT, _RIGHT = range(3)  # the columns of `nodes`
+
 
 @njit(cache=True, nogil=True)
 def _vote(features: np.ndarray, roots: np.ndarray, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -12,8 +14,9 @@ def _vote(features: np.ndarray, roots: np.ndarray, nodes: np.ndarray, values: np
     for t in range(len(features)):
         for root in roots:
             node = root
-            while nodes[node, 0] >= 0:
-                node = root + nodes[node, 1 if features[t, nodes[node, 0]] <= values[node] else 2]
+            while nodes[node, _FEATURE] >= 0:
+                below = features[t, nodes[node, _FEATURE]] <= values[node]
+                node = root + nodes[node, _LEFT if below else _RIGHT]
             votes[t] += values[node] / len(roots)
     return votes
 
@@ -21,13 +24,14 @@ def _vote(features: np.ndarray, roots: np.ndarray, nodes: np.ndarray, values: np
 @dataclass(frozen=True)
 class Forest:
     roots: np.ndarray  # the first node of each tree
-    nodes: (
-        np.ndarray
-    )  # [node, (feature, left, right)], children counted from the root; leaves have no feature
+    nodes: np.ndarray  # children are counted from the root, and a leaf's feature is negative
     values: np.ndarray  # a threshold or, at a leaf, the share of signal
 
     def signal_probability(self, features: np.ndarray) -> np.ndarray:
         return _vote(features, self.roots, self.nodes, self.values)
+
+    def is_signal(self, features: np.ndarray) -> np.ndarray:
+        return self.signal_probability(features) > 0.5
 
 
 def train_forest(signal: np.ndarray, noise: np.ndarray, rng: np.random.Generator, trees: int = 10) -> Forest:

@@ -1,4 +1,4 @@
-"""Three-state left-right hidden Markov models with diagonal Gaussians, trained by Baum-Welch (lesson 5)."""
+"""Left-right hidden Markov models with diagonal Gaussians, trained by Baum-Welch (lesson 5)."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,10 @@ from numba import njit
 from dolphinlab.threads import in_threads
 
 STATES = 3
+_NEVER = -1e30  # a log probability; fastmath allows no infinity
+_NEGLIGIBLE = 20  # a probability this far below another, in logs, adds nothing to it
+_UNVISITED = 1e-3  # frames; a state with fewer keeps what it had
+_LEAST_STAY, _MOST_STAY = 0.01, 0.99  # so that no duration is ruled out
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,10 @@ class LeftRight:
 
     def __len__(self) -> int:
         return len(self.means)
+
+    @property
+    def states(self) -> int:
+        return self.stay.shape[1]
 
     def take(self, models: np.ndarray) -> "LeftRight":
         return LeftRight(self.means[models], self.variances[models], self.stay[models])
@@ -39,81 +47,72 @@ def density_weights(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _log_sum(a: float, b: float) -> float:
     gap = abs(a - b)
-    return max(a, b) if gap > 20 else max(a, b) + np.log(1 + np.exp(-gap))
+    return max(a, b) if gap > _NEGLIGIBLE else max(a, b) + np.log(1 + np.exp(-gap))
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _posteriors(emissions: np.ndarray, log_stay: np.ndarray, log_move: np.ndarray) -> np.ndarray:
+def _posteriors(emissions: np.ndarray, stay: np.ndarray) -> np.ndarray:
     """Forward-backward: how likely each state is in each frame of each window."""
-    windows, frames, _ = emissions.shape
-    out, forward = np.empty_like(emissions), np.empty((frames, STATES))
+    windows, frames, states = emissions.shape
+    log_stay, log_move = np.log(stay), np.log(1 - stay)
+    log_stay[-1] = 0  # within a window, the last state has nowhere to go
+    out, forward, backward = np.empty_like(emissions), np.empty((frames, states)), np.empty(states)
     for w in range(windows):
         emit = emissions[w]
-        a, b, c = emit[0, 0], -1e30, -1e30
-        for t in range(frames):
-            if t:
-                c = _log_sum(c, b + log_move[1]) + emit[t, 2]
-                b = _log_sum(b + log_stay[1], a + log_move[0]) + emit[t, 1]
-                a = a + log_stay[0] + emit[t, 0]
-            forward[t, 0], forward[t, 1], forward[t, 2] = a, b, c
-        a = b = c = -_log_sum(_log_sum(a, b), c)
+        forward[0] = _NEVER
+        forward[0, 0] = emit[0, 0]
+        for t in range(1, frames):
+            for state in range(states):
+                stayed = forward[t - 1, state] + log_stay[state]
+                arrived = forward[t - 1, state - 1] + log_move[state - 1] if state else _NEVER
+                forward[t, state] = _log_sum(stayed, arrived) + emit[t, state]
+        likelihood = _NEVER
+        for state in range(states):
+            likelihood = _log_sum(likelihood, forward[-1, state])
+        backward[:] = 0
         for t in range(frames - 1, -1, -1):
-            for state, backward in enumerate((a, b, c)):
-                odds = forward[t, state] + backward
-                out[w, t, state] = np.exp(odds) if odds > -20 else 0
-            a, b, c = a + emit[t, 0], b + emit[t, 1], c + emit[t, 2]
-            a, b = _log_sum(a + log_stay[0], b + log_move[0]), _log_sum(b + log_stay[1], c + log_move[1])
+            for state in range(states):
+                log_posterior = forward[t, state] + backward[state] - likelihood
+                out[w, t, state] = np.exp(log_posterior) if log_posterior > -_NEGLIGIBLE else 0
+                backward[state] += emit[t, state]
+            for state in range(states - 1):
+                staying, moving = backward[state] + log_stay[state], backward[state + 1] + log_move[state]
+                backward[state] = _log_sum(staying, moving)
     return out
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _train(
-    terms: np.ndarray, floor: np.ndarray, iterations: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    windows, frames, width = terms.shape
-    flat, size = terms.reshape(-1, width), len(floor)
-    means, variances, stay = np.zeros((STATES, size)), np.ones((STATES, size)), np.full(STATES, 0.5)
-    weights, log_stay, log_move = np.empty((STATES, width)), np.empty(STATES), np.empty(STATES)
-    occupied = np.zeros((windows, frames, STATES))
-    for w in range(windows):  # from a random start, Baum-Welch rarely finds its way left to right
-        for t in range(frames):
-            occupied[w, t, t * STATES // frames] = 1
+def _train(windows: np.ndarray, floor: np.ndarray, states: int, iterations: int) -> tuple[np.ndarray, ...]:
+    """One model's means, variances and chances of staying."""
+    count, frames, size = windows.shape
+    terms = moments(windows.astype(float)).reshape(count * frames, -1)
+    means, variances, stay = np.zeros((states, size)), np.ones((states, size)), np.full(states, 0.5)
+    # From a random start, Baum-Welch rarely finds its way left to right.
+    even_split = np.eye(states)[np.arange(frames) * states // frames]
+    occupied = np.tile(even_split, (count, 1, 1))
     for iteration in range(iterations + 1):
         if iteration:
-            occupied = _posteriors(
-                np.dot(flat, weights.T).reshape(windows, frames, STATES), log_stay, log_move
-            )
-        sums, beyond = np.dot(occupied.reshape(-1, STATES).T, flat), float(windows)
-        for state in range(STATES):
-            count, ending = sums[state, -1], 0.0
-            for w in range(windows):
-                ending += occupied[w, -1, state]
-            # A path leaves a state once if it ends further on, so moves need no pairwise posteriors.
-            beyond -= ending
-            leaving, chances = (ending, count) if state == STATES - 1 else (beyond, count - ending)
-            if chances > 1e-3:
-                stay[state] = min(max(1 - leaving / chances, 0.01), 0.99)
-            log_stay[state], log_move[state], weights[state, -1] = (
-                np.log(stay[state]),
-                np.log(1 - stay[state]),
-                0,
-            )
-            for d in range(size):
-                if count > 1e-3:  # a state that no frame visits keeps what it had
-                    means[state, d] = sums[state, size + d] / count
-                    variances[state, d] = max(sums[state, d] / count - means[state, d] ** 2, floor[d])
-                mean, variance = means[state, d], variances[state, d]
-                weights[state, d], weights[state, size + d] = -0.5 / variance, mean / variance
-                weights[state, -1] -= 0.5 * (mean * mean / variance + np.log(2 * np.pi * variance))
+            emissions = terms @ density_weights(means, variances).T
+            occupied = _posteriors(emissions.reshape(count, frames, states), stay)
+        squares, sums, visits = np.hsplit(occupied.reshape(-1, states).T @ terms, [size, 2 * size])
+        visited = visits[:, 0] > _UNVISITED
+        means[visited] = sums[visited] / visits[visited]
+        variances[visited] = np.maximum(squares[visited] / visits[visited] - means[visited] ** 2, floor)
+
+        # A path leaves a state once if it ends further on, so moves need no pairwise posteriors.
+        ending = occupied[:, -1].sum(axis=0)
+        leaving, chances = count - np.cumsum(ending), visits[:, 0] - ending
+        leaving[-1], chances[-1] = ending[-1], visits[-1, 0]  # the last state is left when the window ends
+        tried = chances > _UNVISITED
+        stay[tried] = np.clip(1 - leaving[tried] / chances[tried], _LEAST_STAY, _MOST_STAY)
     return means, variances, stay
 
 
-def baum_welch(clusters: list[np.ndarray], floor: np.ndarray, iterations: int = 10) -> LeftRight:
+def baum_welch(
+    clusters: list[np.ndarray], floor: np.ndarray, iterations: int = 10, *, states: int = STATES
+) -> LeftRight:
     """One model for each cluster of [window, frame, dimension], started from an even split of its windows.
 
     No variance falls below `floor`, which has one value per dimension.
     """
-    fits = in_threads(
-        lambda windows: _train(moments(windows.astype(float, "C")), floor.astype(float), iterations), clusters
-    )
+    fits = in_threads(lambda windows: _train(windows, floor, states, iterations), clusters)
     return LeftRight(*map(np.array, zip(*fits)))

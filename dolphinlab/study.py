@@ -1,0 +1,284 @@
+"""A study: what a notebook user holds."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from IPython.display import HTML
+from matplotlib.figure import Figure
+
+from dolphinlab.arguments import checked
+from dolphinlab.commands.analysis import Folder, Options, rules_in
+from dolphinlab.commands.annotate import refuse_same_folder, run_annotation
+from dolphinlab.commands.compare import Findings, origin_text
+from dolphinlab.commands.discover import run_discovery
+from dolphinlab.commands.holdings import Holdings
+from dolphinlab.commands.reshaping import JOINED, REGROUPED, joined, regrouped, same_types, selected, sources
+from dolphinlab.discovery.calltypes.own_functions import OwnFunction
+from dolphinlab.errors import InputError
+from dolphinlab.files.arrays import Sounds
+from dolphinlab.files.audio import Paths
+from dolphinlab.files.metadata import Table
+from dolphinlab.files.ownership import digest
+from dolphinlab.files.repertoires import save
+from dolphinlab.files.tables import write_table
+from dolphinlab.settings import DESCRIPTION, GROUPING, Settings
+from dolphinlab.views import study_views
+
+log = logging.getLogger("dolphinlab")
+
+
+class Study(Holdings):
+    """Recordings with all that was found in them. Get one from `Study.discover` or `Study.open`.
+
+    calls, contours, patterns, rules, recordings, removed, dense: the tables of a result folder.
+    repertoire: what was learned; None if no calls were found.
+    descriptions: the numbers by which the calls are compared.
+    settings, steps: how the calls were found, and what was done to them since.
+    audio: gives `samples(file, onset_s, offset_s)` and `spectrogram(...)` of any stretch.
+    folder: the result folder that it was read from or made in, if any.
+
+    A method never changes a study: it returns a new one.
+
+    >>> from dolphinlab.datasets import simulate
+    >>> samples, truth = simulate.recording("play", duration_s=20)
+    >>> study = Study.discover({"dive 1": (samples, simulate.RATE_HZ)}, Settings(lumping=1.2))
+    >>> study.recordings["file"].tolist()
+    ['dive 1']
+    >>> study.regroup(lumping=3).calls["type"].nunique() < study.calls["type"].nunique()
+    True
+    >>> picture, player = study.plot("dive 1", 2, 8), study.play(study.calls["id"][0])
+    """
+
+    @classmethod
+    def _made_by(cls, run: Callable[[Options], Any], options: Options) -> Self:
+        if options.out is not None:
+            run(options)
+            return cls._read(Path(options.out).expanduser())
+        scratch = TemporaryDirectory(prefix="dolphinlab-")
+        run(replace(options, out=scratch.name, report=False))
+        return replace(cls._read(Path(scratch.name)), folder=None, _scratch=(scratch,))
+
+    def _with(self, settings: Settings) -> Self:
+        """With these settings, which unlike stored ones hold the user's functions."""
+        repertoire = self.repertoire and replace(self.repertoire, describer=settings.own("describe"))
+        return replace(self, settings=settings, repertoire=repertoire)
+
+    @classmethod
+    @checked
+    def discover(
+        cls,
+        audio: Sounds,
+        settings: Settings | None = None,
+        *,
+        out: Folder | None = None,
+        examples: Folder | None = None,
+        noise: str | Iterable[str] | None = None,
+        scheduler: str | None = None,
+        report: bool = True,
+        overwrite: bool = False,
+    ) -> Self:
+        """Find the calls in recordings, and learn their patterns, types and rules.
+
+        audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either.
+        settings: by default, `Settings()`.
+        out: a folder to work in and save to, so that a long run can resume. With none, nothing is kept.
+        examples, noise, scheduler, report, overwrite: as for `dolphinlab.discover`.
+        """
+        chosen, options = settings or Settings(), Options(out, scheduler, report, overwrite)
+        study = cls._made_by(lambda how: run_discovery(audio, chosen, how, examples, noise), options)
+        return study._with(chosen)
+
+    @classmethod
+    @checked
+    def open(
+        cls,
+        folder: Folder,
+        audio: Paths | None = None,
+        *,
+        describe: Callable[..., Any] | None = None,
+        group: Callable[..., Any] | None = None,
+    ) -> Self:
+        """Read a result folder of any version, with its corrections applied.
+
+        audio: where the recordings lie, if they have moved. Only pictures, players and `redo` need them.
+        describe, group: your own functions again, if the study was made with them and is to use them.
+        """
+        study = cls._read(Path(folder).expanduser(), audio)
+        given = {name: own for name, own in {"describe": describe, "group": group}.items() if own}
+        for name, function in given.items():
+            if OwnFunction.of(function) != study.settings.own(name):
+                raise InputError(
+                    f"{folder} was not made with this function `{name}`. Its run.json has what was used."
+                )
+        return study._with(study.settings.change(**given))
+
+    @checked
+    def save(self, folder: Folder, *, report: bool = True, overwrite: bool = False) -> Path:
+        """Write a result folder, as `dolphinlab discover` does, and return its path.
+
+        report: also write report.html.
+        overwrite: replace a different study. A folder with corrections is never replaced.
+        """
+        self._write(folder := Path(folder).expanduser(), report=report, overwrite=overwrite)
+        return folder
+
+    @checked
+    def annotate(
+        self,
+        audio: Sounds,
+        *,
+        out: Folder | None = None,
+        clips: bool | None = None,
+        skip_s: float = 0.0,
+        channel: int = 1,
+        scheduler: str | None = None,
+        report: bool = True,
+        overwrite: bool = False,
+    ) -> Self:
+        """The study of new recordings, whose calls get this study's types. Nothing is learned.
+
+        audio, out, clips, skip_s, channel, scheduler, report, overwrite: as for `dolphinlab.annotate`.
+        """
+        refuse_same_folder(self.folder, out)
+        options = Options(out, scheduler, report, overwrite)
+        return self._annotate(audio, options, clips=clips, skip_s=skip_s, channel=channel)
+
+    def _annotate(self, audio: Sounds, options: Options, **reading: Any) -> Self:
+        if not (repertoire := self.repertoire):
+            raise InputError("This study has no repertoire: no calls were found to learn one from.")
+        with TemporaryDirectory() as scratch:
+            save(path := Path(scratch, "repertoire.npz"), repertoire)
+            source = [digest(path)]
+        study = self._made_by(lambda how: run_annotation(repertoire, source, audio, how, **reading), options)
+        return study._with(study.settings.change(describe=self.settings.describe, group=self.settings.group))
+
+    @checked
+    def regroup(self, lumping: float | None = None, *, group: Callable[..., Any] | None = None) -> Self:
+        """Group the same calls into types anew. It needs no audio, and is quick enough for a slider.
+
+        lumping: more makes fewer types; by default, this study's.
+        group: your function from the distances, as [call, call], to a whole number for each call;
+            negative for no type.
+        """
+        if group or lumping is not None:
+            return regrouped(
+                self, self.settings.change(lumping=1.0 if lumping is None else lumping, group=group)
+            )
+        return regrouped(self, self.settings)
+
+    @checked
+    def redo(self, **changes: Any) -> Self:
+        """The study with other `Settings`, such as `sensitivity=2` or `states=5`. Earlier stages are reused.
+
+        For `lumping`, `group` and `rule_threshold` no audio is needed. For any other, the repertoire is
+        learned again from this study's recordings.
+        """
+        old, new = self.settings, self.settings.change(**changes)
+        if new.values(through=DESCRIPTION) != old.values(through=DESCRIPTION) or changes.get("describe"):
+            return self._relearn(new, changes)
+        regroup = new.values(through=GROUPING) != old.values(through=GROUPING) or changes.get("group")
+        study = regrouped(self, new) if regroup else self
+        if new.rule_threshold == old.rule_threshold:
+            return study
+        repertoire = study.repertoire and replace(
+            study.repertoire, settings=study.repertoire.settings | {"rule_threshold": new.rule_threshold}
+        )
+        return replace(
+            study, rules=rules_in(study.patterns, new), settings=new, repertoire=repertoire, folder=None
+        )
+
+    def _relearn(self, settings: Settings, changes: Iterable[str]) -> Self:
+        files, taught = sources(self, unless=changes), self._facts.get("examples_from", {})
+        if self._facts.get("examples") and not taught:
+            raise InputError("This folder does not say where its examples lie. Give them to Study.discover.")
+        if set(self.steps) - {JOINED, REGROUPED}:
+            log.warning(
+                f"The calls were {', then '.join(self.steps)}. The new study starts from the recordings."
+            )
+        examples, noise, options = taught.get("examples"), taught.get("noise"), Options(earlier=self._earlier)
+        study = self._made_by(lambda how: run_discovery(files, settings, how, examples, noise), options)
+        return study._with(settings)
+
+    @checked
+    def select(self, recordings: str | Iterable[str] | None = None, *, where: str | None = None) -> Self:
+        """A part of the study, with the same types.
+
+        recordings: the names of those to keep; by default, all.
+        where: which calls to keep, as for `DataFrame.query`: "confidence > 0.8 and kind == 'tonal'".
+            A recording that loses all its calls stays, and counts as searched.
+        """
+        return selected(self, [recordings] if isinstance(recordings, str) else recordings, where)
+
+    @checked
+    def join(self, other: "Study") -> Self:
+        """One study of the recordings of both. If `other` has types of its own, it is annotated with ours."""
+        if shared := set(self.recordings["file"]) & set(other.recordings["file"]):
+            raise InputError(
+                f'Both studies have a recording {min(shared)}. Give one another name: {{"name": path}}.'
+            )
+        if self.settings.clips != other.settings.clips:
+            raise InputError(
+                "Clips and whole recordings cannot be joined: their calls are not counted alike."
+            )
+        if not self.repertoire and other.repertoire:
+            return other.join(self)  # type: ignore[return-value]
+        if other.repertoire and not same_types(self, other):
+            if lost := [step for step in other.steps if step not in (JOINED, REGROUPED)]:
+                raise InputError(
+                    f"The other study has types of its own, and its calls were {lost[-1]}. That would be "
+                    "lost. To give its recordings these types, use study.join(study.annotate(audio))."
+                )
+            log.info("The other study has types of its own, so its recordings are annotated with these.")
+            reading = {name: getattr(other.settings, name) for name in ("clips", "skip_s", "channel")}
+            other = self._annotate(sources(other), Options(earlier=other._earlier), **reading)
+        return joined(self, other)
+
+    @checked
+    def compare(self, metadata: Table, *, seed: int = 0) -> Findings:
+        """Test whether the calls differ between contexts. The result has every table, `pairs` first.
+
+        metadata: a table or a file of `file, context`, and optionally `group, onset_s, offset_s`.
+        seed: the same seed gives the same p-values.
+        """
+        with TemporaryDirectory() as scratch:
+            for name in ("recordings", "patterns", "rules"):
+                write_table(getattr(self, name), Path(scratch, f"{name}.csv"))
+            calls = self.calls.copy()
+            calls.attrs = {"folder": scratch}
+            findings = Findings(calls, metadata, seed=seed)
+        findings.origin = origin_text(self._run(), corrected=False)
+        _ = findings.result  # so that any complaint comes now
+        return findings
+
+    @checked
+    def plot(
+        self, what: str | None = None, onset_s: float | None = None, offset_s: float | None = None
+    ) -> Figure:
+        """A spectrogram with its calls, contours and patterns.
+
+        what: a recording's name or a call's id; by default, the first recording.
+        onset_s, offset_s: the stretch of the recording; by default, the call or the first seconds.
+        """
+        return study_views.plot(self, what, onset_s, offset_s)
+
+    @checked
+    def play(
+        self, what: str | None = None, onset_s: float | None = None, offset_s: float | None = None
+    ) -> HTML:
+        """A player, with `what`, `onset_s` and `offset_s` as for `plot`. Ultrasound is slowed down."""
+        return study_views.play(self, what, onset_s, offset_s)
+
+    @checked
+    def gallery(self, top: int = 12) -> HTML:
+        """Examples of the `top` commonest types, to see and to hear."""
+        return study_views.types_gallery(self, top)
+
+    def __repr__(self) -> str:
+        return "\n".join(study_views.summary_lines(self))
+
+    def _repr_html_(self) -> str:
+        return study_views.summary_html(self)
