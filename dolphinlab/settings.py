@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.arguments import accept
-from dolphinlab.discovery.calltypes.cues import LINE_WEIGHTS, WEIGHTS
+from dolphinlab.discovery.calltypes.cues import WEIGHTS
 from dolphinlab.discovery.calltypes.own_functions import OwnFunction
 from dolphinlab.discovery.patterns.decoding import LEAST_GAIN
 from dolphinlab.discovery.patterns.features import PATCH_SIZE
@@ -22,7 +22,7 @@ from dolphinlab.errors import InputError
 STAGES = ("detection", "patterns", "description", "grouping", "rules")
 DETECTION, PATTERNS, DESCRIPTION, GROUPING, RULES = STAGES
 _SCALES = [scale.name for scale in fields(Scales)]
-_CUES = {"weights": WEIGHTS, "line_weights": LINE_WEIGHTS}
+_CUES = {"weights": WEIGHTS}
 _FUNCTIONS = ("describe", "group")
 _HEAVIEST = 100  # descriptions are kept in half precision, which a larger weight could overflow
 
@@ -35,8 +35,8 @@ def _setting(default: Any, stage: str, meaning: str, low: float = -np.inf, high:
 class Settings:
     """How a study is made. `Settings().table()` explains each setting, as does showing one in a notebook.
 
-    A scale that is None is the preset's, and `scales` has the values in force. `weights` and `line_weights`
-    need name only the cues that change. A value that is out of range, or that could have no effect, raises
+    A scale that is None is the preset's, and `scales` has the values in force. `weights`
+    needs to name only the cues that change. A value that is out of range, or that could have no effect, raises
     an InputError.
 
     >>> settings = Settings(preset="orca", lumping=1.2, weights={"pitch": 0.5})
@@ -70,10 +70,7 @@ class Settings:
     least_gain: float = _setting(
         LEAST_GAIN, PATTERNS, "The greedy mixture stops at a pattern that adds less than this share", 0, 1
     )
-    weights: Mapping[str, float] | None = _setting(None, DESCRIPTION, "How much this cue of a box counts")
-    line_weights: Mapping[str, float] | None = _setting(
-        None, DESCRIPTION, "How much this cue of a whistle's line counts"
-    )
+    weights: Mapping[str, float] | None = _setting(None, DESCRIPTION, "How much this cue counts")
     describe: Callable[..., Any] | None = _setting(
         None, DESCRIPTION, "Your function from a call to numbers, in place of the cues"
     )
@@ -100,7 +97,6 @@ class Settings:
 
     def _problems(self) -> dict[str, bool]:
         window_frames = self.scales.frames(self.scales.pattern_s)
-        box_changed, line_changed = self.weights != WEIGHTS, self.line_weights != LINE_WEIGHTS
         return {
             "patch_size must be odd, so that a patch has a centre.": self.patch_size % 2 == 0,
             f"states cannot exceed the {window_frames} frames of pattern_s.": self.states > window_frames,
@@ -108,11 +104,8 @@ class Settings:
             "sensitivity has no effect on clips, each of which is one whole call.": (
                 self.clips and self.sensitivity != 1
             ),
-            "line_weights have no effect with one voice, where each call is described by its box.": (
-                line_changed and self.scales.voices == 1
-            ),
             "Weights have no effect beside your own function `describe`.": (
-                self.describe is not None and (box_changed or line_changed)
+                self.describe is not None and self.weights != WEIGHTS
             ),
             "lumping has no effect beside your own function `group`.": (
                 self.group is not None and self.lumping != 1
@@ -176,7 +169,7 @@ class Settings:
             given |= {name: scales[name] for name in ("hop_s", "pattern_s")}
         given |= {name: OwnFunction(**given[name]) for name in _FUNCTIONS if given.get(name)}
         for name, cues in _CUES.items():  # a repertoire carries its own weights, whatever the cues are now
-            unused = given.get("describe") or (name == "line_weights" and scales["voices"] == 1)
+            unused = given.get("describe")
             given[name] = {
                 cue: weight for cue, weight in given.get(name, {}).items() if cue in cues and not unused
             }

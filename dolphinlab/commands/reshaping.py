@@ -93,7 +93,7 @@ def same_types(one: Holdings, other: Holdings) -> bool:
         and np.array_equal(ours.founders, theirs.founders)
     )
     named_alike = np.array_equal(ours.catalogue.types, theirs.catalogue.types)
-    return kin and ours.line_weights == theirs.line_weights and (named_alike or REVIEWED in other.steps)
+    return kin and ours.draws_whistles == theirs.draws_whistles and (named_alike or REVIEWED in other.steps)
 
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from dolphinlab.discovery.calls.excerpts import Recording
-from dolphinlab.discovery.calls.measurements import CLICKS, PULSED
+from dolphinlab.discovery.calls.measurements import CLICKS
 from dolphinlab.discovery.calltypes.catalogue import Catalogue, learn_catalogue
-from dolphinlab.discovery.calltypes.cues import STEPS, combine, cues, outline, principal_axes
+from dolphinlab.discovery.calltypes.cues import STEPS, combine, cues, principal_axes
 from dolphinlab.discovery.calltypes.own_functions import OwnFunction, own_description
 from dolphinlab.discovery.patterns.decoding import JointModel, fit_noise, greedy_mixture
 from dolphinlab.discovery.patterns.dtw import all_pairs
@@ -24,7 +25,7 @@ from dolphinlab.discovery.patterns.windows import (
     signal_windows,
     variance_floor,
 )
-from dolphinlab.discovery.repertoire import Repertoire, as_call, call_ids
+from dolphinlab.discovery.repertoire import Repertoire, as_call, call_ids, outline_of
 from dolphinlab.discovery.sampling import MAX_CALLS, Drawn, Examples, Piece, Sample, read_pieces, visit
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.settings import Settings
@@ -34,7 +35,7 @@ _PATCHES, _PATCHES_PER_IMAGE = 8000, 200
 _FOREST_FRAMES, _NOISE_FRAMES = 6000, 4000
 _SOUNDING_DB = 1  # above the floor
 _SILENT_FRAMES = 8
-_FEWEST_BOXES, _BOXES = 20, 200  # calls from which the description of a box is learned
+_BOXES = 400  # calls from which the way to describe one is learned
 _USUAL_DISTANCE = 7.0  # between any two calls; a user's own numbers are scaled to it, whatever their unit
 T = TypeVar("T")
 
@@ -163,15 +164,13 @@ def _each(
     )
 
 
-def _box_axes(
-    drawn: Drawn, boxed: np.ndarray, settings: Settings, rng: np.random.Generator
+def _cue_axes(
+    drawn: Drawn, founders: np.ndarray, settings: Settings, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A codebook for the boxes of these calls, and the centre and the principal axes of their cues."""
-    scales = settings.scales
-    if len(boxed) < _FEWEST_BOXES:  # a study of whistles must be ready for the burst pulses of a later season
-        boxed = np.union1d(boxed, drawn.order[:_FEWEST_BOXES])
-    sample = drawn.sample[np.sort(at_most(boxed, _BOXES, rng))].shortened(scales.frames(scales.max_call_s))
-    outlines = _each(drawn, sample, scales, lambda one, call, ratio: outline(one.alone(call, ratio, scales)))
+    """A codebook for the outlines of these calls, and the centre and the principal axes of their cues."""
+    scales, rows = settings.scales, at_most(founders, _BOXES, rng) if len(founders) else drawn.order[:1]
+    sample = drawn.sample[np.sort(rows)].shortened(scales.frames(scales.max_call_s))
+    outlines = _each(drawn, sample, scales, partial(outline_of, scales=scales, drawn=scales.voices > 1))
     codebook = _codebook([one.image for one in outlines], [None] * len(outlines), settings, rng)
     weights = settings.weights or {}
     boxes = in_threads(lambda one: combine(cues(one, codebook, scales), weights), outlines)
@@ -181,7 +180,7 @@ def _box_axes(
 def _own_axes(
     drawn: Drawn, founders: np.ndarray, describer: OwnFunction, scales: Scales
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As `_box_axes`, for a user's own description. Its axes also bring it to the usual scale."""
+    """As `_cue_axes`, for a user's own description. Its axes also bring it to the usual scale."""
     rows = founders[:_BOXES] if len(founders) else drawn.order[:1]
     sample = drawn.sample[np.sort(rows)].shortened(scales.frames(scales.max_call_s))
     calls = _each(drawn, sample, scales, lambda one, call, ratio: as_call(one, call, ratio, scales))
@@ -197,12 +196,10 @@ def _without_types(
 ) -> Repertoire:
     """A repertoire that can describe calls, but has no types yet."""
     describer = settings.own("describe")
-    by_line = settings.scales.voices > 1 and not describer
     if describer:
         call_codebook, centre, axes = _own_axes(drawn, founders, describer, settings.scales)
     else:
-        boxed = founders[drawn.calls["kind"][founders] == PULSED] if by_line else founders
-        call_codebook, centre, axes = _box_axes(drawn, boxed, settings, rng)
+        call_codebook, centre, axes = _cue_axes(drawn, founders, settings, rng)
     record = settings.record()
     return Repertoire(
         **vars(models),
@@ -212,7 +209,7 @@ def _without_types(
         centre=centre,
         axes=axes,
         weights=record["weights"],
-        line_weights=record["line_weights"] if by_line else {},
+        draws_whistles=settings.scales.voices > 1,
         catalogue=Catalogue(*np.empty((4, 0))),
         settings=record,
         describer=describer,

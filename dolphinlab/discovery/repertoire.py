@@ -9,7 +9,7 @@ from dolphinlab.discovery.calls.excerpts import Recording, batches
 from dolphinlab.discovery.calls.measurements import CLICKS
 from dolphinlab.discovery.calls.survey import Progress, quietly
 from dolphinlab.discovery.calltypes.catalogue import Catalogue
-from dolphinlab.discovery.calltypes.cues import STEPS, combine, cues, line_cues, outline
+from dolphinlab.discovery.calltypes.cues import STEPS, Outline, combine, cues, drawn_line, outline
 from dolphinlab.discovery.calltypes.own_functions import Call, OwnFunction, own_description
 from dolphinlab.discovery.patterns.decoding import JointModel, segments
 from dolphinlab.discovery.patterns.features import floored, patch_features
@@ -37,8 +37,8 @@ class Repertoire:
     call_codebook: np.ndarray
     centre: np.ndarray
     axes: np.ndarray
-    weights: dict  # of the cues of a call's box, by name
-    line_weights: dict  # of the cues of a whistle's line; with none, whistles too are described by their box
+    weights: dict  # of the cues, by name
+    draws_whistles: bool  # a whistle is described by its traced line, and not by all that sounds in its box
     catalogue: Catalogue
     settings: dict  # with which it was learned; see Settings.record
     founders: np.ndarray = field(
@@ -49,23 +49,26 @@ class Repertoire:
 
     @property
     def dimensions(self) -> int:
-        return self.axes.shape[1] + len(self.line_weights)
+        return self.axes.shape[1]
 
     def describe(self, recording: Recording, call: int, ratio: np.ndarray) -> np.ndarray:
         """One call as [step, dimension]. `ratio` is its power over background."""
-        description, of_box = np.zeros((STEPS, self.dimensions), np.float16), self.axes.shape[1]
-        line = self.scales.places(recording.survey.line_hz(call))
         if self.describer:
-            own = own_description(
+            whole = own_description(
                 self.describer, as_call(recording, call, ratio, self.scales), len(self.centre)
             )
-            description[:] = (own - self.centre) @ self.axes
-        elif len(line) and self.line_weights:
-            description[:, of_box:] = combine(line_cues(line), self.line_weights)
         else:
-            box = cues(outline(recording.alone(call, ratio, self.scales)), self.call_codebook, self.scales)
-            description[:, :of_box] = (combine(box, self.weights) - self.centre) @ self.axes
-        return description
+            seen = outline_of(recording, call, ratio, self.scales, drawn=self.draws_whistles)
+            whole = combine(cues(seen, self.call_codebook, self.scales), self.weights)
+        return ((whole - self.centre) @ self.axes).astype(np.float16)
+
+
+def outline_of(recording: Recording, call: int, ratio: np.ndarray, scales: Scales, *, drawn: bool) -> Outline:
+    """What the cues see of a call: a whistle's own line if that is `drawn`, or else its box without others."""
+    line = scales.places(recording.survey.line_hz(call))
+    return outline(
+        drawn_line(line, len(scales.bins)) if drawn and len(line) else recording.alone(call, ratio, scales)
+    )
 
 
 def as_call(recording: Recording, call: int, ratio: np.ndarray, scales: Scales) -> Call:

@@ -63,7 +63,7 @@ def _from_format_1(facts: Mapping[str, Any], codes: int) -> dict[str, Any]:
         **facts,
         "scales.voices": scales.voices,
         "weights": weights,
-        "line_weights": {},
+        "draws_whistles": False,
         "settings": {"scales": dataclasses.asdict(scales), "clips": facts["clips"], "codes": codes},
         "founders": np.empty(0, str),
         "describer": None,

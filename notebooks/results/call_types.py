@@ -159,17 +159,13 @@ save("scores", scores.reset_index())
 # shorten every distance, so distances are scaled back to their former median. A missing term of the cost
 # moves the best limit, so the limit is moved by that term's usual size. The last row is the textbook way,
 # with the advantage of knowing the number of types. Scores are the ARI over the matched calls other than
-# click trains, for the first seed. Dolphins' whistles have the cues of a line, and the rest those of a box.
+# click trains, for the first seed.
 
 
 # %%
 def without(repertoire, cue):
     """The repertoire with one cue given no weight."""
-    weights, line_weights = (
-        {name: weight * (name != cue) for name, weight in own.items()}
-        for own in (repertoire.weights, repertoire.line_weights)
-    )
-    return replace(repertoire, weights=weights, line_weights=line_weights)
+    return replace(repertoire, weights=repertoire.weights | {cue: 0})
 
 
 def distances(repertoire, calls):
@@ -179,7 +175,7 @@ def distances(repertoire, calls):
 def groupings(repertoire, calls, true_types):
     full = distances(repertoire, calls)
     yield "the whole method", grouping.group(full)
-    for cue in [name for name in repertoire.line_weights if name != "whistle"] or repertoire.weights:
+    for cue in repertoire.weights:
         less = distances(without(repertoire, cue), calls)
         yield f"without the {cue} cue", grouping.group(less * (np.median(full) / np.median(less)))
     yield (

@@ -211,5 +211,9 @@ def survey_clip(sound: Sound, scales: Scales) -> Survey:
     whistles = [whistle for whistle in trace(evidence, scales)[0] if whistle.score >= least_score(1)]
     span = broad.main_span(evidence)
     bins = leading_line(evidence.ratio, span, whistles, scales)
+    if bins is not None and scales.voices > 1:  # a whistle ends with its line, and not with its echoes
+        inside = [whistle for whistle in whistles if whistle.start < span.stop and whistle.stop > span.start]
+        span = slice(min(whistle.start for whistle in inside), max(whistle.stop for whistle in inside))
+        bins = leading_line(evidence.ratio, span, inside, scales)
     found = _found((span.start, evidence.ratio[span], bins, 1.0), noise, scales, 0)
     return Survey(frames, found.call[None], found.line_hz, noise, np.empty(0, CALL), np.empty((0, 2), int))

@@ -18,6 +18,8 @@ _FADE_GAPS = 2.5  # a whistle that fades may be gone for this many gap_s
 _END_CHANCE = 0.5  # a whistle ends where the map last gives it this chance
 _DOUBT = 0.5  # only the chance above this speaks for a whistle
 _EVEN_CALLS = 0.3  # as much as this many min_call_s of certainty gives a score of one half
+_COPY_SHARE, _COPY_BINS = 0.7, 1.5  # this much of a copy lies this near to where a copy would
+_SIDEBAND_BINS = 22
 _OWN_SHARE = 0.4  # of its evidence, a whistle must have this share to itself
 
 
@@ -39,6 +41,32 @@ def _trimmed(lines: Lines, seen: WhistleMap) -> Iterator[tuple[int, np.ndarray, 
         if len(sure) > 1:
             kept = slice(first + sure[0], first + sure[-1] + 1)
             yield start + sure[0], lines.bins[kept].clip(0, seen.line.shape[1] - 1), chances[kept]
+
+
+def _is_copy(line: Whistle, other: Whistle, first_bin: int) -> bool:
+    """Whether a line is an overtone of the other, or a weaker sideband that runs beside it."""
+    start, stop = max(line.start, other.start), min(line.stop, other.stop)
+    if stop - start < _COPY_SHARE * len(line.bins):
+        return False
+    ours, theirs = (one.bins[start - one.start : stop - one.start] + first_bin for one in (line, other))
+    copies = [harmonic * theirs for harmonic in (2, 3)]
+    offset = np.median(ours - theirs)
+    # Two flat whistles are parallel by chance.
+    if line.score < other.score and abs(offset) < _SIDEBAND_BINS and np.ptp(theirs) > 4 * _COPY_BINS:
+        copies.append(theirs + offset)
+    tolerance = _COPY_BINS + np.abs(np.gradient(ours)) / 2
+    return any(np.mean(np.abs(ours - copy) < tolerance) > _COPY_SHARE for copy in copies)
+
+
+def _without_copies(whistles: list[Whistle], first_bin: int) -> list[Whistle]:
+    """The map leaves out most overtones and sidebands. The rest show only over a whole line."""
+    starts, stops, scores = np.array([(one.start, one.stop, one.score) for one in whistles]).reshape(-1, 3).T
+    kept = []
+    for line in whistles:
+        beside = np.flatnonzero((starts < line.stop) & (stops > line.start) & (scores > 0.5))
+        if not any(_is_copy(line, whistles[other], first_bin) for other in beside):
+            kept.append(line)
+    return kept
 
 
 def _scored(lines: list[tuple[int, np.ndarray, np.ndarray]], scales: Scales) -> list[Whistle]:
@@ -70,4 +98,4 @@ def trace(evidence: Evidence, scales: Scales, first: int = 0) -> tuple[list[Whis
             if b - a >= max(2, scales.frames(scales.min_call_s)):
                 lines.append((step * start + a, bins[a:b], chances[a:b]))
     pulsing = expit(seen.pulsed.max(axis=1)).repeat(2 * step)[: len(evidence.ratio)]
-    return _scored(lines, scales), pulsing
+    return _without_copies(_scored(lines, scales), first_bin), pulsing

@@ -15,9 +15,8 @@ from dolphinlab.discovery.sound.spectrogram import decibels
 STEPS = 24  # every call is stretched to this many
 # Each cue has a fixed scale, so a distance means the same in every study.
 WEIGHTS = {"shape": 1.0, "texture": 0.8, "pitch": 0.28, "place": 0.4, "lines": 0.27, "length": 0.25}
-# Where calls overlap, a whistle's box holds other sounds too, so it is described by its line instead.
-LINE_WEIGHTS = {"course": 0.03, "slope": 0.5, "height": 0.015, "duration": 0.6, "whistle": 1.0}
-_GENTLE_BINS = 1.5  # per step; a steeper slope counts for less and less
+_DRAWN_RATIO = 100  # a drawn line's power over background
+_DRAWN_BINS, _SMEAR = 0.7, 0.4  # its width, and what each bin per frame of slope adds to that
 _LINE_DB = 3.0  # contrast below this is noise
 
 
@@ -33,6 +32,17 @@ class Outline:
         """What the call's patches are cut from. At half the resolution, a patch sees twice as far."""
         both = (self.level + self.lines) / 2
         return np.maximum(both[:, :-1:2], both[:, 1::2])
+
+
+def drawn_line(line: np.ndarray, bins: int) -> np.ndarray:
+    """Power over background as it would be for a whistle that sounds alone, pure and evenly loud.
+
+    Where calls overlap, a whistle's box holds other sounds too, so this is described in its place.
+    """
+    slopes = np.gradient(line) if len(line) > 1 else np.zeros(1)
+    widths = np.hypot(_DRAWN_BINS, _SMEAR * slopes).astype(np.float32)[:, None]
+    away = (np.arange(bins, dtype=np.float32) - line.astype(np.float32)[:, None]) / widths
+    return 1 + _DRAWN_RATIO * _DRAWN_BINS / widths * np.exp(-0.5 * np.minimum(away**2, 50))
 
 
 def outline(ratio: np.ndarray) -> Outline:
@@ -101,19 +111,6 @@ def cues(call: Outline, codebook: np.ndarray, scales: Scales) -> dict[str, np.nd
         "lines": lines / _norms(lines),
         "length": np.full((STEPS, 1), np.log(len(call.level)), np.float32),
     }
-
-
-def line_cues(bins: np.ndarray) -> dict[str, np.ndarray]:
-    """Each cue of a whistle's line, which has a place in the band for each frame, as [step, 1]."""
-    course = stretch(bins.astype(np.float32))
-    parts = {
-        "course": course - course.mean(),
-        "slope": np.arcsinh(np.gradient(course) / _GENTLE_BINS),
-        "height": course.mean(),
-        "duration": np.log(len(bins)),
-        "whistle": 1,  # keeps it apart from every call that has no line
-    }
-    return {name: np.full(STEPS, part, np.float32)[:, None] for name, part in parts.items()}
 
 
 def combine(parts: Mapping[str, np.ndarray], weights: Mapping[str, float] = WEIGHTS) -> np.ndarray:
