@@ -21,8 +21,8 @@
 
 # %% tags=["parameters"]
 data = "simulated"  # it never learns from anything else
-scenes = 1500  # of 7.68 s each
-steps = 6000
+scenes = 2000  # of 7.68 s each
+steps = 12_000
 seed = 0
 out = ""  # the folder for the weights; by default, the package's own
 
