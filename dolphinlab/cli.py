@@ -4,6 +4,7 @@ import logging
 import sys
 from contextlib import suppress
 from inspect import signature
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,8 +47,10 @@ class TakesPairs(TyperCommand):
     """A command whose --set takes two values and repeats, for which typer has no annotation."""
 
     def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
-        next(option for option in self.params if "--set" in option.opts).nargs = 2
-        return super().parse_args(context, arguments)
+        words, joined = iter(arguments), []
+        for word in words:
+            joined += [word, "=".join(islice(words, 2))] if word == "--set" else [word]
+        return super().parse_args(context, joined)
 
 
 def _value(text: str) -> Any:
@@ -107,7 +110,8 @@ def discover(
 ) -> None:
     """Find the calls in recordings and learn their repertoire."""
     options = dict(locals())
-    pairs = {name.replace("-", "_"): _value(text) for name, text in options.pop("changes") or ()}
+    typed = (change.partition("=") for change in options.pop("changes") or ())
+    pairs = {name.replace("-", "_"): _value(text) for name, _, text in typed}
     dolphinlab.Settings.check_names(pairs)
     for name in pairs.keys() & options.keys():
         if options[name] not in (pairs[name], signature(discover).parameters[name].default):

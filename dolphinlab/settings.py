@@ -180,11 +180,14 @@ class Settings:
             given[name] = {
                 cue: weight for cue, weight in given.get(name, {}).items() if cue in cues and not unused
             }
-        return cls(**given | {"voices": int(given["voices"]) if "voices" in given else None})
+        if "voices" in given:
+            given["voices"] = int(given["voices"])
+        return cls(**given)
 
     def table(self) -> pd.DataFrame:
         """Each setting's value in force, the stage at which it acts, and what it means."""
-        rows, values = {}, self.values() | {name: getattr(self, name) for name in _FUNCTIONS}
+        rows: dict[str, tuple] = {}
+        values = self.values() | {name: getattr(self, name) for name in _FUNCTIONS}
         for setting in fields(self):
             name, about = setting.name, (setting.metadata["stage"], setting.metadata["meaning"])
             if name in _CUES:

@@ -15,7 +15,9 @@ from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder, Options, analyse
 from dolphinlab.commands.recordings import Recordings, check
 from dolphinlab.commands.workers import fingerprint
+from dolphinlab.discovery.calls import PULSED, TONAL
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
+from dolphinlab.discovery.calltypes import LINE_WEIGHTS, WEIGHTS
 from dolphinlab.discovery.learning import PatternModels, learn_patterns, learn_types
 from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.discovery.sampling import Examples, Sample, draw_calls
@@ -71,7 +73,11 @@ def _example_facts(table: pd.DataFrame) -> list:
     return [[digests[row.path], row.onset_s, row.offset_s, row.type, row.noise] for row in table.itertuples()]
 
 
-def _explain(repertoire: Repertoire, settings: Settings) -> None:
+def _explain(repertoire: Repertoire, settings: Settings, kinds: np.ndarray) -> None:
+    if repertoire.line_weights and settings.weights != WEIGHTS and PULSED not in kinds:
+        log.warning("No call here is described by its box, so `weights` change nothing. See line_weights.")
+    if settings.line_weights != LINE_WEIGHTS and TONAL not in kinds:
+        log.warning("No call here is a whistle, so `line_weights` change nothing. See weights.")
     if not repertoire.patterns and settings.linkage_threshold is not None:
         log.warning("No cluster of windows is large enough for a pattern. Try a higher linkage_threshold.")
     elif not repertoire.patterns:
@@ -91,8 +97,8 @@ def _learn(
     found = sum(len(recording.survey.calls) for recording in recordings.values())
     if not found:
         log.warning(
-            f"No calls were found between {settings.scales.low_hz:g} and {settings.scales.high_hz:g} Hz, so there "
-            "is nothing to learn from. If there should be, check the preset and the channel."
+            f"No calls were found between {settings.scales.low_hz:g} and {settings.scales.high_hz:g} Hz, "
+            "so there is nothing to learn from. If there should be, check the preset and the channel."
         )
         return None
     log.info(f"Learning patterns and types from {found} detections.")
@@ -106,7 +112,7 @@ def _learn(
     learned = recordings.once(Learned, the_papers_part, settings.values(through=PATTERNS), examples_key)
     rng.bit_generator.state = learned.random_state
     repertoire = learn_types(drawn, learned.models, settings, rng)
-    _explain(repertoire, settings)
+    _explain(repertoire, settings, drawn.calls["kind"])
     return repertoire
 
 

@@ -82,7 +82,7 @@ def selected(study: H, names: Iterable[str] | None, where: str | None) -> H:
 
 
 def same_types(one: Holdings, other: Holdings) -> bool:
-    """Whether a type's name means the same in both. A review that was made of `other` is taken as it stands."""
+    """Whether a type's name means the same in both. A review of `other` is taken as it stands."""
     ours, theirs = one.repertoire, other.repertoire
     if not ours or not theirs:
         return False
@@ -102,7 +102,7 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def joined(one: H, other: Holdings) -> H:
-    parts = [one, other]
+    parts: list[Holdings] = [one, other]
     tables = {name: _stacked([getattr(part, name) for part in parts]) for name in TABLES}
     tables["calls"] = tables["calls"].drop(columns=REVIEW_COLUMNS, errors="ignore")
     tables["rules"] = rules_in(tables["patterns"], one.settings)
@@ -128,7 +128,7 @@ def joined(one: H, other: Holdings) -> H:
 
 
 def sources(study: Holdings, unless: Iterable[str] = ()) -> dict[str, Path]:
-    """The study's files, to be analysed again. They must be unchanged, and read alike `unless` that is set anew."""
+    """The files, to be analysed again. They must be unchanged, and read alike `unless` that is set anew."""
     analysed = study.recordings[study.recordings["status"].str.startswith("ok")]
     for setting, column in {"channel": "channel", "skip_s": "skipped_s"}.items():
         if (

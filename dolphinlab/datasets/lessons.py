@@ -10,12 +10,9 @@ import pandas as pd
 from dolphinlab.datasets import sounds
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
-from dolphinlab.discovery.calls.excerpts import Recording
-from dolphinlab.discovery.calls.measurements import CLICKS, TONAL
-from dolphinlab.discovery.calls.survey import survey, survey_clip
-from dolphinlab.discovery.patterns.features import floored, learn_codebook, sample_patches
-from dolphinlab.discovery.sound.scales import PRESETS, Scales
-from dolphinlab.discovery.sound.spectrogram import Sound, background, power_ratio, spectrogram
+from dolphinlab.discovery.calls import CLICKS, TONAL, Recording, survey, survey_clip
+from dolphinlab.discovery.patterns import floored, learn_codebook, sample_patches
+from dolphinlab.discovery.sound import PRESETS, Scales, Sound, background, power_ratio, spectrogram
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import read_audio
 

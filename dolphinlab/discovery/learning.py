@@ -7,26 +7,37 @@ from typing import TypeVar
 
 import numpy as np
 
-from dolphinlab.discovery.calls.excerpts import Recording
-from dolphinlab.discovery.calls.measurements import CLICKS, PULSED
-from dolphinlab.discovery.calltypes.catalogue import Catalogue, learn_catalogue
-from dolphinlab.discovery.calltypes.cues import STEPS, combine, cues, outline, principal_axes
+from dolphinlab.discovery.calls import CLICKS, PULSED, Recording
+from dolphinlab.discovery.calltypes import (
+    STEPS,
+    Catalogue,
+    combine,
+    cues,
+    learn_catalogue,
+    outline,
+    principal_axes,
+)
 from dolphinlab.discovery.calltypes.own_functions import OwnFunction, own_description
-from dolphinlab.discovery.patterns.decoding import JointModel, fit_noise, greedy_mixture
-from dolphinlab.discovery.patterns.dtw import all_pairs
-from dolphinlab.discovery.patterns.features import learn_codebook, patch_features, sample_patches
-from dolphinlab.discovery.patterns.forest import Forest, train_forest
-from dolphinlab.discovery.patterns.hmm import baum_welch
-from dolphinlab.discovery.patterns.windows import (
+from dolphinlab.discovery.patterns import (
+    Forest,
+    JointModel,
+    all_pairs,
     at_most,
+    baum_welch,
     cluster_windows,
+    fit_noise,
     frames_to_score,
+    greedy_mixture,
+    learn_codebook,
+    patch_features,
+    sample_patches,
     signal_windows,
+    train_forest,
     variance_floor,
 )
 from dolphinlab.discovery.repertoire import Repertoire, as_call, call_ids
 from dolphinlab.discovery.sampling import MAX_CALLS, Drawn, Examples, Piece, Sample, read_pieces, visit
-from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound import Scales
 from dolphinlab.settings import Settings
 from dolphinlab.threads import in_threads
 

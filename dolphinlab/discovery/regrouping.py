@@ -23,7 +23,7 @@ def _crowded(calls: pd.DataFrame, dense: pd.DataFrame) -> np.ndarray:
 
 
 def _founders(descriptions: np.ndarray, founded: np.ndarray, seed: int) -> np.ndarray:
-    """The rows to group: all if they are few, else those that `founded` the present types, or a new sample."""
+    """The rows to group: all if they are few, else those that `founded` the types, or a new sample."""
     if len(descriptions) <= MAX_CALLS:
         return np.arange(len(descriptions))
     if founded.sum() == MAX_CALLS:
@@ -43,7 +43,7 @@ def regroup(
 ) -> tuple[pd.DataFrame, Repertoire]:
     """The calls with new types, and the repertoire that gives these.
 
-    `descriptions` has a row for each call. With `resample`, the calls that were grouped before get no priority.
+    `descriptions` has a row for each call. With `resample`, a large study gets a new sample to group.
     """
     ids, voiced, crowded = (
         calls["id"].to_numpy(str),

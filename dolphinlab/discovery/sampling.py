@@ -8,10 +8,9 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from dolphinlab.discovery.calls.excerpts import Recording, batches
-from dolphinlab.discovery.patterns.features import floored
+from dolphinlab.discovery.patterns import at_most, floored
 from dolphinlab.discovery.patterns.kmeans import kmeans
-from dolphinlab.discovery.patterns.windows import at_most
-from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound import Scales
 from dolphinlab.threads import in_threads
 
 MAX_CALLS = 2000  # from which types are learned

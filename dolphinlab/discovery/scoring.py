@@ -6,6 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
 _FEWEST = 5  # calls that a true type needs to count in `type_f1`
+_LEAST_SHARE = 0.5  # of their joint span, which a found call and a true one must share
 
 
 def match(truth: pd.DataFrame, calls: pd.DataFrame) -> np.ndarray:
@@ -16,10 +17,13 @@ def match(truth: pd.DataFrame, calls: pd.DataFrame) -> np.ndarray:
     )
     pairs = left.merge(right, on="file")
     starts, ends = (pairs[[f"{edge}_s_x", f"{edge}_s_y"]].to_numpy() for edge in ("onset", "offset"))
-    pairs["share"] = (ends.min(axis=1) - starts.max(axis=1)) / (ends.max(axis=1) - starts.min(axis=1))
+    shared_s, joint_s = ends.min(axis=1) - starts.max(axis=1), ends.max(axis=1) - starts.min(axis=1)
+    pairs["share"] = shared_s / joint_s
     found, taken = np.full(len(truth), -1), set()
     for pair in (
-        pairs[pairs["share"] >= 0.5].sort_values("share", ascending=False, kind="stable").itertuples()
+        pairs[pairs["share"] >= _LEAST_SHARE]
+        .sort_values("share", ascending=False, kind="stable")
+        .itertuples()
     ):
         if found[pair.index_x] < 0 and pair.index_y not in taken:
             found[pair.index_x] = pair.index_y
@@ -34,7 +38,8 @@ def types_found(truth: pd.DataFrame, calls: pd.DataFrame) -> np.ndarray:
 
 def agreement(labels: np.ndarray, types: np.ndarray) -> dict[str, float]:
     """The adjusted Rand index, in which each untyped call stands alone, and the mean F1 of the true types."""
-    codes = np.where(types == "", -1 - np.arange(len(types)), np.unique(types, return_inverse=True)[1])
+    alone, numbered = -1 - np.arange(len(types)), np.unique(types, return_inverse=True)[1]
+    codes = np.where(types == "", alone, numbered)
     table = pd.crosstab(labels, types)
     true_sizes, found_sizes = table.sum(axis=1).to_numpy(), table.sum(axis=0).to_numpy()
     f1 = 2 * table.to_numpy() / (true_sizes[:, None] + found_sizes) * (table.columns != "")

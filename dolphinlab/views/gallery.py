@@ -16,7 +16,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from PIL import Image
 
 from dolphinlab.errors import InputError
-from dolphinlab.files.folders import ResultFolder
+from dolphinlab.files.analysed_audio import AnalysedAudio
 from dolphinlab.threads import in_threads
 from dolphinlab.views.sound_plots import QUIET_DB, colour_of, loud_db
 from dolphinlab.views.widgets import player
@@ -77,14 +77,14 @@ def examples(rows: pd.DataFrame, count: int = EXAMPLES) -> pd.DataFrame:
     return rows.iloc[np.linspace(0, len(rows), min(count, len(rows)), endpoint=False, dtype=int)]
 
 
-def _span_s(result: ResultFolder, rows: pd.DataFrame) -> float:
+def _span_s(result: AnalysedAudio, rows: pd.DataFrame) -> float:
     """The seconds that a row's pictures show: all of its longest sound, unless that dwarfs the others."""
     lengths_s, scales = _lengths_s(rows), result.scales
     span_s = min(_SPAN_OF_LONGEST * lengths_s.max(), _SPAN_OF_MEDIAN * lengths_s.median())
     return np.clip(span_s, _SPAN_IN_PATTERNS * scales.pattern_s, _LONGEST_FRAMES * scales.hop_s)
 
 
-def thumbnails(result: ResultFolder, rows: pd.DataFrame) -> dict[int, Image.Image]:
+def thumbnails(result: AnalysedAudio, rows: pd.DataFrame) -> dict[int, Image.Image]:
     """A picture for each of these calls or patterns that can still be read, all on one time scale."""
     pictures, span_s, frames = {}, _span_s(result, rows), result.scales.frames
     for row in rows.itertuples():
@@ -99,7 +99,7 @@ def thumbnails(result: ResultFolder, rows: pd.DataFrame) -> dict[int, Image.Imag
     return pictures
 
 
-def play(result: ResultFolder, spans: pd.DataFrame, limit_s: float) -> str:
+def play(result: AnalysedAudio, spans: pd.DataFrame, limit_s: float) -> str:
     """A player for these stretches in turn, as many as fit, without the rumble below the band."""
     scales, parts = result.scales, [np.empty(0, np.float32)]
     rate_hz = round(2 * scales.high_hz)
@@ -142,7 +142,7 @@ def _figure(picture: Image.Image, row: pd.Series) -> str:
     )
 
 
-def gallery(result: ResultFolder, table: pd.DataFrame, *, top: int = 40, unfolded: int = 40) -> str:
+def gallery(result: AnalysedAudio, table: pd.DataFrame, *, top: int = 40, unfolded: int = 40) -> str:
     """HTML for the commonest types in a table of calls or patterns, each with pictures and a player."""
     weights = _lengths_s(table).groupby(table["type"]).agg("size" if "kind" in table else "sum")
     names = list(weights.sort_values(ascending=False, kind="stable").index[:top])

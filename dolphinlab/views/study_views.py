@@ -79,7 +79,7 @@ def _stretch(
         offset_s = onset_s + _USUAL_FRAMES * study.audio.scales.hop_s
     if not 0 <= onset_s < min(offset_s, durations_s[file]):
         raise InputError(
-            f"There is no stretch from {onset_s:g} to {offset_s:g} s in {file}, which lasts {durations_s[file]:g} s."
+            f"{file} lasts {durations_s[file]:g} s, and has no stretch from {onset_s:g} to {offset_s:g} s."
         )
     return file, onset_s, min(offset_s, durations_s[file])
 

@@ -30,7 +30,7 @@ from scipy.spatial.distance import cdist
 
 from dolphinlab.datasets.lessons import material, probe
 from dolphinlab.datasets.sounds import WHISTLES
-from dolphinlab.discovery.patterns.features import (
+from dolphinlab.discovery.patterns import (
     cut_patches,
     floored,
     influence_maps,

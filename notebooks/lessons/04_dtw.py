@@ -33,10 +33,16 @@ from scipy.spatial.distance import cdist, squareform
 
 from dolphinlab.datasets.lessons import material, probe
 from dolphinlab.datasets.sounds import WHISTLES
-from dolphinlab.discovery.patterns.dtw import References, all_pairs
-from dolphinlab.discovery.patterns.features import floored, patch_features
-from dolphinlab.discovery.patterns.windows import MIN_CLUSTER, cluster_windows, sliding_windows
-from dolphinlab.discovery.sound.spectrogram import decibels
+from dolphinlab.discovery.patterns import (
+    MIN_CLUSTER,
+    References,
+    all_pairs,
+    cluster_windows,
+    floored,
+    patch_features,
+    sliding_windows,
+)
+from dolphinlab.discovery.sound import decibels
 from dolphinlab.views.gallery import draw_gallery, thumbnail
 from dolphinlab.views.sound_plots import INK, colour_of
 from dolphinlab.views.style import COLOURS, figure

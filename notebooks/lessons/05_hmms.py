@@ -34,14 +34,22 @@ from scipy.stats import norm
 from sklearn.decomposition import PCA
 
 from dolphinlab.datasets.lessons import material
-from dolphinlab.discovery.patterns.decoding import NOISE, fit_noise, greedy_mixture, segments
-from dolphinlab.discovery.patterns.dtw import all_pairs
-from dolphinlab.discovery.patterns.features import floored, patch_features
-from dolphinlab.discovery.patterns.hmm import baum_welch
-from dolphinlab.discovery.patterns.windows import at_most, cluster_windows, sliding_windows, variance_floor
+from dolphinlab.discovery.patterns import (
+    NOISE,
+    all_pairs,
+    at_most,
+    baum_welch,
+    cluster_windows,
+    fit_noise,
+    floored,
+    greedy_mixture,
+    patch_features,
+    segments,
+    sliding_windows,
+    variance_floor,
+)
 from dolphinlab.discovery.result_tables import patterns_table
-from dolphinlab.discovery.sound.spans import runs
-from dolphinlab.discovery.sound.spectrogram import Spectrogram, decibels
+from dolphinlab.discovery.sound import Spectrogram, decibels, runs
 from dolphinlab.views.sound_plots import annotated, draw_patterns, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say

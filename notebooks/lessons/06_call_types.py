@@ -31,13 +31,20 @@ from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics import adjusted_rand_score
 
 from dolphinlab.datasets.lessons import material
-from dolphinlab.discovery.calls.measurements import CLICKS
-from dolphinlab.discovery.calltypes.catalogue import learn_catalogue
-from dolphinlab.discovery.calltypes.cues import WEIGHTS, combine, cues, outline, principal_axes
-from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group, neighbour_links
-from dolphinlab.discovery.patterns.dtw import all_pairs
-from dolphinlab.discovery.patterns.features import learn_codebook, sample_patches
-from dolphinlab.discovery.sound.spectrogram import decibels
+from dolphinlab.discovery.calls import CLICKS
+from dolphinlab.discovery.calltypes import (
+    NO_GROUP,
+    WEIGHTS,
+    combine,
+    cues,
+    group,
+    learn_catalogue,
+    neighbour_links,
+    outline,
+    principal_axes,
+)
+from dolphinlab.discovery.patterns import all_pairs, learn_codebook, sample_patches
+from dolphinlab.discovery.sound import decibels
 from dolphinlab.views.gallery import draw_gallery, thumbnail
 from dolphinlab.views.sound_plots import INK, colour_of
 from dolphinlab.views.style import COLOURS, figure

@@ -96,7 +96,7 @@ elif automatic.empty and result.removed.empty:
         "If there should be some, check the preset and the channel."
     )
 if len(result.removed):
-    say(f"Left out as machines or noise: {len(result.removed):,}. See below the call types.")
+    say(f"Left out as machines, noise or rejected calls: {len(result.removed):,}. See below the call types.")
 if gone := [file for file in analysed["file"] if not result.has_audio(file)]:
     say(f"Recordings that have moved or changed, and cannot be shown: {len(gone):,}, such as {gone[0]}.")
 if len(remarks := recordings[recordings["status"] != "ok"]):
@@ -202,10 +202,16 @@ settings = {
     "silence": f"{scales.gap_s:g} s ends a call, {scales.bout_gap_s:g} s ends a sequence",
     "patterns": f"from windows of {scales.pattern_s:g} s",
     "codebook": f"{run['codes']} codes, from {'your examples' if run['examples'] else 'the calls found'}"
-    if "codes" in run
+    if run["command"] == "discover"
     else "that of an earlier run",
     "seed": run["seed"],
 }
+if "lumping" in run:  # a result of format 1 had no such settings
+    chosen, usual = dolphinlab.Settings.from_record(run).table(), dolphinlab.Settings().table()
+    changed = chosen[(chosen["value"].map(str) != usual["value"].map(str)) & (chosen["stage"] != "detection")]
+    settings |= changed["value"].drop(["seed", "codes", "pattern_s"], errors="ignore").map(str).to_dict()
+if run.get("steps"):
+    settings["afterwards"] = ", then ".join(run["steps"])
 table(pd.DataFrame(settings.items(), columns=["setting", "value"]))
 
 # %% [markdown]

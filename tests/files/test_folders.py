@@ -6,7 +6,7 @@ import soundfile
 from small_run import discovered, recorded  # noqa: F401
 
 from dolphinlab.errors import InputError
-from dolphinlab.files import folders
+from dolphinlab.files import analysed_audio
 from dolphinlab.files.audio import Audio, read_audio
 from dolphinlab.files.folders import ResultFolder
 
@@ -80,8 +80,8 @@ def test_other_recordings_of_the_same_names_are_refused(result, tmp_path):
 
 
 def test_a_recording_is_read_whole_only_if_it_was_touched_and_then_once(result, tmp_path, monkeypatch):
-    read, digest = [], folders.digest
-    monkeypatch.setattr(folders, "digest", lambda path: read.append(path) or digest(path))
+    read, digest = [], analysed_audio.digest
+    monkeypatch.setattr(analysed_audio, "digest", lambda path: read.append(path) or digest(path))
     copy = shutil.copy(result.paths["second.wav"], tmp_path / "second.wav")
     for opened in (result, ResultFolder(result.folder, tmp_path)) * 2:
         assert opened.has_audio("second.wav")

@@ -19,6 +19,14 @@ WEIGHTS = {"shape": 1.0, "texture": 0.8, "pitch": 0.28, "place": 0.4, "lines": 0
 LINE_WEIGHTS = {"course": 0.03, "slope": 0.5, "height": 0.015, "duration": 0.6, "whistle": 1.0}
 _GENTLE_BINS = 1.5  # per step; a steeper slope counts for less and less
 _LINE_DB = 3.0  # contrast below this is noise
+_CLICK_FRAMES = 5  # a broad sound that is briefer is a click or a snap
+_PITCHES, _LOWEST_PITCH_BINS = 300, 2.5  # that the combs try
+_PITCH_CLASSES, _CLASS_WIDTH = 32, 0.07  # the width is in log frequency
+_TREND_BINS = 21  # a comb's mean over this many bins is taken out, so that a broad sound fits none
+_FAINT = 0.1  # of the call's mean power; a weaker frame says little about pitch
+_PLACE_BANDS, _PLACE_WIDTH = 24, 1.0  # the width is in spacings between bands
+_LINE_BANDS, _LINE_WIDTH = 64, 0.6
+_TINY = 1e-6  # keeps silence from dividing by zero
 
 
 @dataclass(frozen=True)
@@ -38,14 +46,20 @@ class Outline:
 def outline(ratio: np.ndarray) -> Outline:
     """Take the clicks and snaps out of a call's power over background, and draw what is left."""
     broad_db = np.maximum(decibels(ratio).mean(axis=1) + LOG_BIAS_DB, 0)
-    brief_db = broad_db - grey_opening(broad_db, 5)
+    brief_db = broad_db - grey_opening(broad_db, _CLICK_FRAMES)
     cells_db = decibels(smoothed(ratio * 10 ** (-brief_db[:, None] / 10)))
-    images = np.maximum(cells_db - FLOOR_DB, 0), np.maximum(contrast(cells_db) - _LINE_DB, 0)
-    return Outline(*((image[:-1:2] + image[1::2]) / 2 if len(image) > 1 else image for image in images))
+    level, lines = np.maximum(cells_db - FLOOR_DB, 0), np.maximum(contrast(cells_db) - _LINE_DB, 0)
+    return Outline(_half_rate(level), _half_rate(lines))
+
+
+def _half_rate(image: np.ndarray) -> np.ndarray:
+    """The mean of each pair of frames."""
+    return (image[:-1:2] + image[1::2]) / 2 if len(image) > 1 else image
 
 
 @cache
 def _stretcher(frames: int) -> np.ndarray:
+    """[step, frame]: each frame's share in each step."""
     edges = np.linspace(0, frames, STEPS + 1)
     overlap = np.diff((edges[:, None] - np.arange(frames)).clip(0, 1), axis=0)
     return (overlap * STEPS / frames).astype(np.float32)
@@ -68,17 +82,18 @@ def _bands(bins: int, count: int, width: float) -> np.ndarray:
 
 @cache
 def _combs(scales: Scales) -> tuple[np.ndarray, np.ndarray]:
-    """A comb with teeth on the harmonics of each of many pitches, and their pooling into 32 classes."""
+    """A comb with teeth on the harmonics of each of many pitches, and their pooling into classes."""
     bins = np.array(scales.bins)[:, None]
-    pitches = np.geomspace(2.5, len(bins) / 2, 300)
+    pitches = np.geomspace(_LOWEST_PITCH_BINS, len(bins) / 2, _PITCHES)
     combs = np.cos(2 * np.pi * bins / pitches) * (bins > pitches / 2)
-    combs -= uniform_filter1d(combs, 21, axis=0)
-    pooling = _bumps(np.log(pitches), np.log(np.geomspace(pitches[0], pitches[-1], 32)), 0.07)
+    combs -= uniform_filter1d(combs, _TREND_BINS, axis=0)
+    classes = np.geomspace(pitches[0], pitches[-1], _PITCH_CLASSES)
+    pooling = _bumps(np.log(pitches), np.log(classes), _CLASS_WIDTH)
     return combs.astype(np.float32), pooling / pooling.sum(axis=0)
 
 
 def _norms(rows: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.vecdot(rows, rows))[:, None] + np.float32(1e-6)
+    return np.sqrt(np.vecdot(rows, rows))[:, None] + np.float32(_TINY)
 
 
 def cues(call: Outline, codebook: np.ndarray, scales: Scales) -> dict[str, np.ndarray]:
@@ -87,10 +102,10 @@ def cues(call: Outline, codebook: np.ndarray, scales: Scales) -> dict[str, np.nd
     shape /= _norms(shape)
     combs, pooling = _combs(scales)
     power = np.vecdot(call.lines, call.lines)[:, None]
-    fit = np.maximum(call.lines @ combs, 0) ** 2 / (power + 0.1 * power.mean() + 1e-6)
-    bands = _bands(len(scales.bins), 24, 1.0)
+    fit = np.maximum(call.lines @ combs, 0) ** 2 / (power + _FAINT * power.mean() + _TINY)
+    bands = _bands(len(scales.bins), _PLACE_BANDS, _PLACE_WIDTH)
     place, level = stretch(call.lines**2) @ bands, stretch(call.level**2) @ bands
-    lines = stretch(call.lines) @ _bands(len(scales.bins), 64, 0.6)
+    lines = stretch(call.lines) @ _bands(len(scales.bins), _LINE_BANDS, _LINE_WIDTH)
     return {
         "shape": shape,
         # Warping forgets how long each shape lasts; the mean over the call remembers.

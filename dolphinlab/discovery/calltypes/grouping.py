@@ -39,29 +39,31 @@ class _Groups(NamedTuple):
     degrees: np.ndarray  # each group's links in all
     sums: np.ndarray  # [group, group]: of the distances between their calls
     links: np.ndarray  # [group, group]
+    spreads: np.ndarray  # the mean distance within each
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _cost(groups: _Groups, i: int, j: int, discount: float, tightness: float) -> float:
-    """What it costs to merge two groups."""
-    sizes, degrees, sums, links = groups
-    apart = sums[i, j] / (sizes[i] * sizes[j])
-    shared = np.log10(_LEAST_SHARE)
-    if links[i, j]:
-        small, large = min(degrees[i], degrees[j]), max(degrees[i], degrees[j])
-        shared = np.log10(links[i, j] / (small * (large / small) ** _LARGER_SAY) + _LEAST_SHARE)
-    cost = apart - discount * shared
-    if min(sizes[i], sizes[j]) > 1:
-        spread_i = sums[i, i] / (sizes[i] * (sizes[i] - 1))
-        spread_j = sums[j, j] / (sizes[j] * (sizes[j] - 1))
-        cost += tightness * max(0.0, apart - _USUAL_SPREAD * (spread_i + spread_j) / 2)
-    return cost
+@njit(cache=True, nogil=True)
+def _price(groups: _Groups, i: int, discount: float, tightness: float, costs: np.ndarray) -> None:
+    """Fill in what it costs to merge group i with each other group."""
+    sizes, degrees, sums, links, spreads = groups
+    for j in range(len(sizes)):
+        if j == i or not sizes[j]:
+            costs[j] = np.inf
+            continue
+        apart = sums[i, j] / (sizes[i] * sizes[j])
+        shared = np.log10(_LEAST_SHARE)
+        if links[i, j]:
+            small, large = min(degrees[i], degrees[j]), max(degrees[i], degrees[j])
+            shared = np.log10(links[i, j] / (small * (large / small) ** _LARGER_SAY) + _LEAST_SHARE)
+        costs[j] = apart - discount * shared
+        if min(sizes[i], sizes[j]) > 1:
+            costs[j] += tightness * max(0.0, apart - _USUAL_SPREAD * (spreads[i] + spreads[j]) / 2)
 
 
 @njit(cache=True, nogil=True)
 def _absorb(groups: _Groups, a: int, b: int) -> None:
     """Make group b a part of group a."""
-    sizes, degrees, sums, links = groups
+    sizes, degrees, sums, links, spreads = groups
     within = sums[a, a] + 2 * sums[a, b] + sums[b, b]
     sizes[a], sizes[b] = sizes[a] + sizes[b], 0
     degrees[a] += degrees[b]
@@ -69,7 +71,7 @@ def _absorb(groups: _Groups, a: int, b: int) -> None:
         if sizes[i]:
             sums[i, a] = sums[a, i] = sums[a, i] + sums[b, i]
             links[i, a] = links[a, i] = links[a, i] + links[b, i]
-    sums[a, a] = within
+    sums[a, a], spreads[a] = within, within / (sizes[a] * (sizes[a] - 1))
 
 
 @njit(cache=True, nogil=True)
@@ -79,20 +81,19 @@ def _merge(groups: _Groups, limit: float, discount: float, tightness: float) -> 
     labels, partners, costs = np.arange(count), np.zeros(count, np.int64), np.empty((count, count))
     cheapest = np.empty(count)  # the cost of merging each group with its partner
     for i in range(count):
-        for j in range(count):
-            costs[i, j] = _cost(groups, i, j, discount, tightness) if i != j else np.inf
+        _price(groups, i, discount, tightness, costs[i])
         partners[i] = np.argmin(costs[i])
         cheapest[i] = costs[i, partners[i]]
     while cheapest.min() <= limit:
-        a = np.argmin(cheapest)
+        a = int(np.argmin(cheapest))
         b = partners[a]
         _absorb(groups, a, b)
         labels[labels == b] = a
         cheapest[b] = np.inf
+        _price(groups, a, discount, tightness, costs[a])
         for i in range(count):
             if sizes[i]:
-                costs[i, b] = np.inf
-                costs[i, a] = costs[a, i] = _cost(groups, a, i, discount, tightness) if i != a else np.inf
+                costs[i, a], costs[i, b] = costs[a, i], np.inf
         for i in range(count):
             if sizes[i] and (i == a or partners[i] == a or partners[i] == b):
                 partners[i] = np.argmin(costs[i])
@@ -122,7 +123,7 @@ def group(
     distances = distances[np.ix_(firsts, firsts)]
     links = neighbour_links(distances).astype(float)
     degrees = links.sum(axis=1) + _LEAST_SHARE
-    alone = _Groups(np.ones(len(links)), degrees, distances.astype(float, "C"), links)
+    alone = _Groups(np.ones(len(links)), degrees, distances.astype(float, "C"), links, np.zeros(len(links)))
     highest = min(float(limit), np.finfo(float).max)  # an infinite cost marks what cannot be merged
     labels = _merge(alone, highest, float(discount), float(tightness))[copy_of]
     return np.where(np.bincount(labels)[labels] > 1, by_size(labels), NO_GROUP)

@@ -78,7 +78,7 @@ def own_groups(group: OwnFunction, distances: np.ndarray) -> np.ndarray:
     labels = np.asarray(group(distances.astype(float)))
     if labels.shape != (len(distances),) or labels.dtype.kind not in "biu":
         raise InputError(
-            f"{group.name} must give a whole number for each of the {len(distances)} calls, not {labels!r:.80}."
+            f"{group.name} must give a whole number for each of {len(distances)} calls, not {labels!r:.80}."
         )
     groups, grouped = np.full(len(labels), NO_GROUP), labels >= 0
     groups[grouped] = by_size(np.unique(labels[grouped], return_inverse=True)[1])

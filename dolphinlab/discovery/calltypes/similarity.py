@@ -14,6 +14,12 @@ MAP_SHAPE = (1.5, 1.0)
 _DIMENSIONS = 32
 _SHORTLIST = 2000  # calls that are warped against one
 _SAMPLE = 300  # calls that are warped against each other
+_LAND = 0.13  # the islands' squared radii add up to this
+_ROOM = 1.3  # times its radius stays free around an island
+_SHORE, _PULL = 0.95, 0.7  # calls lie within this share of the radius, and are drawn towards it by this
+_NUDGES, _GOLDEN_ANGLE = 80, 2.4
+_LEAST_SPREAD, _CLICK_SCALE = 0.05, 4  # bring a train's measures to about the size of a sketch
+_TINY = 1e-9
 _CLICK_MEASURES = ("duration_s", "low_hz", "high_hz", "peak_hz", "click_rate_hz")
 
 
@@ -33,16 +39,18 @@ def _widest(points: np.ndarray, count: int) -> np.ndarray:
 
 def _apart(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """Move discs, which start where they would like to be, until they lie side by side on the map."""
-    turns = np.arange(len(radii)) * 2.4  # parts discs that start on one spot
-    centres = centres / (np.abs(centres).max(axis=0) + 1e-9) / 3 + 1e-4 * np.c_[np.cos(turns), np.sin(turns)]
-    places, wanted = (centres * MAP_SHAPE) @ [1, 1j], 1.3 * (radii[:, None] + radii)
-    for _ in range(80):
-        ways = places[:, None] - places
-        lengths = np.abs(ways) + 1e-9
-        places += (ways * np.maximum(wanted / lengths - 1, 0)).sum(axis=1) / 2
-        for side, length in zip((places.real, places.imag), MAP_SHAPE):
-            side[:] = side.clip(1.3 * radii - length / 2, length / 2 - 1.3 * radii)
-    return np.c_[places.real, places.imag] + np.divide(MAP_SHAPE, 2)
+    turns = np.arange(len(radii)) * _GOLDEN_ANGLE
+    jitter = 1e-4 * np.c_[np.cos(turns), np.sin(turns)]  # parts discs that start on one spot
+    within_a_third = centres / (np.abs(centres).max(axis=0) + _TINY) / 3
+    places, half = (within_a_third + jitter) * MAP_SHAPE, np.divide(MAP_SHAPE, 2)
+    room = _ROOM * radii[:, None]
+    for _ in range(_NUDGES):
+        ways = places[:, None] - places  # [disc, other disc, (x, y)]
+        lengths = np.hypot(ways[..., 0], ways[..., 1]) + _TINY
+        overlaps = np.maximum((room + room.T) / lengths - 1, 0)
+        places += (ways * overlaps[..., None]).sum(axis=1) / 2  # each of the two gives way by half
+        places = places.clip(room - half, half - room)
+    return places + half
 
 
 class Similarity:
@@ -57,8 +65,8 @@ class Similarity:
         thirds = descriptions.reshape(len(calls), -1, 3, descriptions.shape[2]).mean(axis=2, dtype=np.float32)
         self.sketches = _widest(thirds.reshape(len(calls), -1), _DIMENSIONS)
         measures = np.log(calls.reindex(columns=_CLICK_MEASURES)[self.clicks].astype(float).clip(lower=1e-3))
-        scores = ((measures - measures.mean()) / (measures.std() + 0.05)).fillna(0)
-        self.sketches[self.clicks, -len(_CLICK_MEASURES) :] = scores.to_numpy(np.float32) / 4
+        scores = ((measures - measures.mean()) / (measures.std() + _LEAST_SPREAD)).fillna(0)
+        self.sketches[self.clicks, -len(_CLICK_MEASURES) :] = scores.to_numpy(np.float32) / _CLICK_SCALE
 
     def distances(self, places: np.ndarray) -> np.ndarray:
         """Between all pairs of these calls: by DTW, as types are built, unless there are click trains."""
@@ -82,21 +90,21 @@ class Similarity:
         chosen = np.linspace(0, len(members) - 1, min(len(members), _SAMPLE)).astype(int)
         tree = linkage(squareform(self.distances(members[chosen]), checks=False), "ward")
         sides, known = fcluster(tree, 2, "maxclust") == 2, self.sketches[members[chosen]]
-        second = sides[(np.vecdot(known, known) / 2 - self.sketches[members] @ known.T).argmin(axis=1)]
+        # Of |a - b|² = |a|² + |b|² - 2ab, only the last two terms depend on b.
+        nearest = (np.vecdot(known, known) - 2 * self.sketches[members] @ known.T).argmin(axis=1)
+        second = sides[nearest]
         second[chosen] = sides
         return members[second if second.mean() <= 0.5 else ~second]
 
     def islands(self, groups: list[np.ndarray]) -> Map:
         """Lay each group out as an island, near groups like it. Within one, like calls lie together."""
         areas = np.array([len(members) for members in groups]) ** 0.5
-        radii = np.sqrt(0.13 * areas / areas.sum())
+        radii = np.sqrt(_LAND * areas / areas.sum())
         means = np.array([self.sketches[members].mean(axis=0) for members in groups])
         centres, points = _apart(_widest(means, 2), radii), np.full((len(self.sketches), 2), np.nan)
         for members, centre, radius in zip(groups, centres, radii):
             spots = _widest(self.sketches[members], 2)
             lengths = np.hypot(*spots.T)[:, None] + 1e-6
-            # Outliers are drawn in to the shore.
-            points[members] = (
-                centre + 0.95 * radius * np.tanh(0.7 * lengths / lengths.mean()) * spots / lengths
-            )
+            outwards = _SHORE * np.tanh(_PULL * lengths / lengths.mean())  # outliers end at the shore
+            points[members] = centre + radius * outwards * spots / lengths
         return Map(points, centres, radii)

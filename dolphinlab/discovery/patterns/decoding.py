@@ -163,7 +163,7 @@ def greedy_mixture(
     Returns the model and each step's gain. A candidate's gain seldom grows as others join, so only the
     leader of the old gains is scored again.
     """
-    everything = JointModel(noise, candidates, -np.log(len(candidates) + 1.0))
+    everything = JointModel(noise, candidates, enter=-np.log(len(candidates) + 1.0))
     columns = np.ascontiguousarray(everything.odds(features).transpose(2, 0, 1))
     stay, move = everything._transitions
     chosen: list[int] = []

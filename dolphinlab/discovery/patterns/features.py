@@ -1,5 +1,7 @@
 """Learned patch features: the shape of the sound in each frame, at whatever frequency (lesson 2)."""
 
+import math
+
 import numpy as np
 from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
@@ -108,11 +110,12 @@ def _scatter(rows: np.ndarray, sums: np.ndarray, squares: np.ndarray, out: np.nd
 def _features(
     padded: np.ndarray, side: int, codes: np.ndarray, norms: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
+    """`norms` has each code's squared length, and `shares` its part in a mean: 0 for padding."""
     frames, width, size = len(padded) - side + 1, padded.shape[1], len(norms)
     flat, out = padded.reshape(-1), np.zeros((frames, size), np.float32)
     offsets, starts = np.empty(side * side, np.int64), np.zeros(width + ROWS, np.int64)
-    for i in range(side * side):
-        offsets[i] = i // side * width + i % side
+    for row in range(side):  # where each cell of a patch lies in `flat`, counted from its corner
+        offsets[row * side : (row + 1) * side] = row * width + np.arange(side)
     sums, squares = np.empty(width, np.float32), np.empty(width, np.float32)
     scatters, means = np.empty(width - side + 1, np.float32), np.empty(width, np.float32)
     powers, gains = np.empty(width, np.float32), np.empty(width, np.float32)
@@ -125,14 +128,18 @@ def _features(
             count += scatters[f] > 0 or not flat_seen
             flat_seen |= scatters[f] == 0
         starts[count] = 0
-        multiply(flat, starts[: -(-count // ROWS) * ROWS], offsets, codes, dots)
+        tiles = math.ceil(count / ROWS)
+        multiply(flat, starts[: tiles * ROWS], offsets, codes, dots)
+        # |patch - code|² = |patch|² + |code|² - 2 patch·code, for a patch that is divided by its spread.
         for f in range(len(scatters)):
-            scale = np.float32(1) / (scatters[f] * np.float32(1 / side**2) + np.float32(SOFTNESS_DB**2))
+            variance = scatters[f] * np.float32(1 / side**2) + np.float32(SOFTNESS_DB**2)
+            scale = np.float32(1) / variance
             powers[f], gains[f] = scatters[f] * scale, np.float32(2) * np.sqrt(scale)
         for i in range(count):
-            power, gain, mean = powers[starts[i] - t * width], gains[starts[i] - t * width], np.float32(0)
+            f = starts[i] - t * width
+            power, gain, mean = powers[f], gains[f], np.float32(0)
             for k in range(size):
-                dots[i, k] = np.sqrt(abs(power + norms[k] - gain * dots[i, k]))
+                dots[i, k] = np.sqrt(abs(power + norms[k] - gain * dots[i, k]))  # now the distance
                 mean += dots[i, k] * shares[k]
             means[i] = mean
         for i in range(count):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+_DEEPEST, _SMALLEST_LEAF = 12, 3
 _FEATURE, _LEFT, _RIGHT = range(3)  # the columns of `nodes`
 
 
@@ -40,8 +41,8 @@ def train_forest(signal: np.ndarray, noise: np.ndarray, rng: np.random.Generator
 
     forest = RandomForestClassifier(
         trees,
-        max_depth=12,
-        min_samples_leaf=3,
+        max_depth=_DEEPEST,
+        min_samples_leaf=_SMALLEST_LEAF,
         class_weight="balanced",
         random_state=int(rng.integers(2**31)),
     ).fit(np.concatenate([signal, noise]), np.arange(len(signal) + len(noise)) < len(signal))

@@ -6,6 +6,7 @@ one is laid out once, and the left is read in place, so a patch is never cut out
 numba does not notice changes here in kernels that call it: after an edit, delete `__pycache__`.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ ROWS, COLUMNS = 6, 16  # a tile's 96 sums fill 12 of AVX2's 16 registers
 
 def panels(matrix: np.ndarray) -> np.ndarray:
     """The right-hand matrix as [panel, row, COLUMNS], with zeros to fill the last panel."""
-    padded = np.zeros((len(matrix), -(-matrix.shape[1] // COLUMNS) * COLUMNS), np.float32)
+    count = math.ceil(matrix.shape[1] / COLUMNS)
+    padded = np.zeros((len(matrix), count * COLUMNS), np.float32)
     padded[:, : matrix.shape[1]] = matrix
     return np.ascontiguousarray(padded.reshape(len(matrix), -1, COLUMNS).swapaxes(0, 1))
 
