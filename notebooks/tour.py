@@ -25,24 +25,23 @@ picture_file = ""  # where to save the overview as a PNG; empty to save nothing
 
 # %%
 from io import BytesIO
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from IPython.display import HTML, display
+from IPython.display import display
 from PIL import Image
 
-import dolphinlab
-from dolphinlab.commands.compare import read_comparison
+from dolphinlab import Settings, Study
 from dolphinlab.datasets.lessons import material
 from dolphinlab.discovery.scoring import match, types_found
-from dolphinlab.files.folders import ResultFolder
 from dolphinlab.views import context_plots
-from dolphinlab.views.gallery import draw_gallery, examples, gallery, thumbnails
+from dolphinlab.views.gallery import draw_gallery, examples, thumbnails
+from dolphinlab.views.report_link import link_report
 from dolphinlab.views.rule_plots import draw_rules
-from dolphinlab.views.sound_plots import annotated, draw_calls, draw_patterns, draw_spectrogram
+from dolphinlab.views.sound_plots import draw_calls, draw_patterns, draw_spectrogram
 from dolphinlab.views.style import figure, png
-from dolphinlab.views.widgets import explore, listen, say
+from dolphinlab.views.tuning import tune
+from dolphinlab.views.widgets import say
 
 # %% [markdown]
 # ## A folder of recordings
@@ -52,8 +51,8 @@ from dolphinlab.views.widgets import explore, listen, say
 # With `data = "public"`, they are a short real recording of wild dolphins.
 
 # %%
-study = material(data, seed, files=25)
-say(f"{len(study.paths)} recordings from {study.source}.")
+example = material(data, seed, files=25)
+say(f"{len(example.paths)} recordings from {example.source}.")
 
 # %% [markdown]
 # ## Discover the repertoire
@@ -62,9 +61,14 @@ say(f"{len(study.paths)} recordings from {study.source}.")
 # like nor how many types there are. In a terminal, this is `dolphinlab discover recordings --out results`.
 
 # %%
-scratch = TemporaryDirectory()
-out = Path(scratch.name)
-calls = dolphinlab.discover(study.paths.values(), out / "repertoire", seed=seed, report=False)
+study = Study.discover(example.paths, Settings(preset="dolphin", seed=seed))
+study
+
+# %% [markdown]
+# The study holds every table: `calls`, `contours`, `patterns`, `rules` and `recordings`.
+
+# %%
+calls = study.calls
 calls[["file", "onset_s", "offset_s", "kind", "type", "confidence", "low_hz", "high_hz"]].head()
 
 # %% [markdown]
@@ -73,16 +77,19 @@ calls[["file", "onset_s", "offset_s", "kind", "type", "confidence", "low_hz", "h
 # with three examples from anywhere in the folder.
 
 # %%
-result = ResultFolder(out / "repertoire")
 typed = calls[calls["type"] != ""]
 name = typed[typed["offset_s"] < 8].groupby("file")["type"].nunique().idxmax()
 commonest = typed[typed["kind"] != "clicks"]["type"].value_counts().index[:9]
 
 picture, (above, below) = figure(2, width=10, height=5.7, height_ratios=[1, 1.03])
-draw_spectrogram(above, result.spectrogram(name, 0, 8), title=f"Calls and patterns found in {study.source}")
-draw_calls(above, calls[calls["file"] == name], result.contours(calls["id"]))
-draw_patterns(above, result.patterns[result.patterns["file"] == name])
-rows = {one: list(thumbnails(result, examples(typed[typed["type"] == one], 3)).values()) for one in commonest}
+draw_spectrogram(
+    above, study.audio.spectrogram(name, 0, 8), title=f"Calls and patterns found in {example.source}"
+)
+draw_calls(above, calls[calls["file"] == name], study.contours)
+draw_patterns(above, study.patterns[study.patterns["file"] == name])
+rows = {
+    one: list(thumbnails(study.audio, examples(typed[typed["type"] == one], 3)).values()) for one in commonest
+}
 draw_gallery(below, rows, across=True)
 below.set_title("Call types, learned without labels")
 if picture_file:
@@ -91,26 +98,21 @@ if picture_file:
         picture_file, optimize=True
     )
 display(picture)
-listen(*result.samples(name, 0, 8))
+study.play(name, 0, 8)
 
 # %% [markdown]
-# Calls of one type differ in pitch, pace and loudness, and still end up together. The command also writes
-# `report.html`, where every type can be seen and heard like this:
+# Calls of one type differ in pitch, pace and loudness, and still end up together. `study.plot` and
+# `study.play` take any call's id, or any stretch of a recording.
 
 # %%
-HTML(gallery(result, typed, top=3))
+study.gallery(top=3)
 
 # %% [markdown]
-# Never trust a detector that you have not looked at. In JupyterLab, page through the recordings here.
-
+# Never trust a detector that you have not looked at. In JupyterLab, page through the recordings here. A
+# higher `sensitivity` finds fainter calls, and a higher `lumping` makes fewer types.
 
 # %%
-def draw(file=name):
-    found = (table[table["file"] == file] for table in (calls, result.patterns))
-    return annotated(result.spectrogram(file, 0, 12), *found)
-
-
-explore(draw, file=list(result.recordings["file"]))
+tune(study)
 
 # %% [markdown]
 # ## Is it right?
@@ -120,14 +122,14 @@ explore(draw, file=list(result.recordings["file"]))
 # under *missed* or *untyped*.
 
 # %%
-if study.truth is None:
+if example.truth is None:
     say("These recordings have no complete labels to check against.")
 else:
-    matched = match(study.truth, calls) >= 0
-    found = pd.Series(types_found(study.truth, calls), study.truth.index).replace("", "untyped")
+    matched = match(example.truth, calls) >= 0
+    found = pd.Series(types_found(example.truth, calls), example.truth.index).replace("", "untyped")
     found = found.where(matched, "missed").rename("type")
     say(f"{matched.sum()} of {len(found)} calls were found. Other detections: {len(calls) - matched.sum()}.")
-    table = pd.crosstab(study.truth["label"], found)
+    table = pd.crosstab(example.truth["label"], found)
     display(table.loc[table.idxmax(axis=1).sort_values().index].astype(str).replace("0", ""))
 
 # %% [markdown]
@@ -139,7 +141,7 @@ else:
 # if the order were shuffled.
 
 # %%
-draw_rules(result.rules, top=4)
+draw_rules(study.rules, top=4)
 
 # %% [markdown]
 # ## Do the calls change with behaviour?
@@ -149,18 +151,26 @@ draw_rules(result.rules, top=4)
 # because calls from one recording are not independent evidence.
 
 # %%
-metadata = pd.read_csv(study.folder / "clips.csv")
+metadata = pd.read_csv(example.folder / "clips.csv")
 if "context" in metadata:
-    metadata.dropna().to_csv(out / "contexts.csv", index=False)
-    dolphinlab.compare(out / "repertoire", out / "contexts.csv", out / "comparison", seed=seed, report=False)
-    comparison = read_comparison(out / "comparison")
-    display(context_plots.draw_mix(comparison.types), context_plots.draw_effects(comparison.comparisons))
+    findings = study.compare(metadata[metadata["file"].isin(study.recordings["file"])], seed=seed)
+    display(context_plots.draw_mix(findings.types), context_plots.draw_effects(findings.pairs))
 else:
     say("Nobody noted the behaviour in these recordings. Run the tour on simulated data to see this step.")
 
 # %% [markdown]
 # An effect of 0 means that two contexts use the same mix of types, and 1 that they share none.
 #
+# ## Keep it
+#
+# `save` writes the tables, files for Raven and Audacity, and a report in which every type can be seen and
+# heard. `Study.open` reads such a folder back. This one is temporary.
+
+# %%
+scratch = TemporaryDirectory()
+link_report(study.save(scratch.name))
+
+# %% [markdown]
 # ## Where next
 #
 # - Run it on [your own recordings](work/discover.ipynb), [correct the types](work/review.ipynb), and

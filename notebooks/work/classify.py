@@ -46,14 +46,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from IPython.display import display
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 
 from dolphinlab import classify
 from dolphinlab.datasets.animals import write_animals
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.files.audio import open_audio, read_audio
 from dolphinlab.files.clips import read_clips
-from dolphinlab.recognition import description, evaluation
+from dolphinlab.recognition import ClipDescriber, SpeciesClassifier, WholeGroups, description, evaluation
 from dolphinlab.views import species as views
+from dolphinlab.views.report_link import link_report
 from dolphinlab.views.style import figure
 from dolphinlab.views.widgets import explore, listen, say
 
@@ -91,7 +94,8 @@ table.query("status == 'ok'").groupby("label").size().to_frame("clips").T
 # Each clip is labelled by a model that has heard nothing of its group.
 
 # %%
-predictions = classify.evaluate(clips, label, out / "evaluation", report=not example, **settings)
+predictions = classify.evaluate(clips, label, out / "evaluation", **settings)
+link_report(out / "evaluation")
 say(
     "{accuracy:.0%} of {clips} clips are right. The 95% interval, from {groups} groups, is {low:.0%} to "
     "{high:.0%}.".format(**evaluation.accuracy(predictions))
@@ -162,6 +166,18 @@ if audio:
     display(labels.nsmallest(10, "confidence"))
 else:
     say("The model is saved. Set `audio` to label new recordings with it.")
+
+# %% [markdown]
+# For sounds that you hold as arrays, the same classifier is a scikit-learn pipeline. `WholeGroups` keeps
+# each group, and any copies of a sound, on one side of every test. Here it is on a few clips of two classes.
+
+# %%
+usable = predictions[predictions["truth"].isin(predictions["truth"].value_counts().index[:2])]
+few = usable.groupby("truth").head(6)
+sounds = [read_audio(paths[file], channel=channel, offset_s=description.SEGMENT_S) for file in few["file"]]
+pipeline = make_pipeline(ClipDescriber(), SpeciesClassifier())
+if few["group"].nunique() > 1:
+    display(cross_val_score(pipeline, sounds, few["truth"], groups=few["group"], cv=WholeGroups(2)))
 
 # %% [markdown]
 # The same three steps from a terminal:

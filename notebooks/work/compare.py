@@ -26,27 +26,31 @@
 # %% tags=["parameters"]
 calls = ""  # empty for an example
 metadata = ""
-out = ""  # a folder for the tables and the report; empty to write nothing
+out = ""  # a folder for the tables and the report; empty to keep nothing
+overwrite = False  # True replaces the saved results once the calls or the metadata have changed
+keep = {}  # pooled comparisons to save, by name: {"social": (["play", "reunion"], ["foraging"])}
 data = "simulated"  # or "public": which example
 seed = 0
 
 # %%
-import logging
+from contextlib import redirect_stdout
 from functools import cache
+from io import StringIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import ipywidgets
 import numpy as np
 from IPython.display import display
 
-import dolphinlab
-from dolphinlab.comparison.contexts import compare_contexts
+from dolphinlab import Findings, InputError
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
-from dolphinlab.files.comparison_inputs import read_observations
+from dolphinlab.files.metadata import read_metadata
 from dolphinlab.views import context_plots as views
+from dolphinlab.views.report_link import link_report
 from dolphinlab.views.widgets import explore, say
 
-logging.getLogger("dolphinlab").setLevel("ERROR")  # the notes are shown below
 if not calls:
     folder, source = study_folder(seed), "the simulated study"
     if data == "public":
@@ -57,23 +61,25 @@ if not calls:
     say(f"This is an example, on the true labels of {source}.")
     calls, metadata, out = folder / "truth.csv", folder / "clips.csv", ""
 if not metadata:
-    raise dolphinlab.InputError("Set `metadata` to a table with the columns file and context.")
-study = read_observations(calls, metadata)
+    raise InputError("Set `metadata` to a table with the columns file and context.")
+if not out:
+    say("`out` is empty, so the results go to a temporary folder.")
+    scratch = TemporaryDirectory()
+    out = scratch.name
 
 # %% [markdown]
 # ## All contexts
-# Read the notes first: they say what was left out, and what else could explain a difference.
+# Read the notes first: they say what was left out, and what else could explain a difference. If you hold a
+# `Study`, `study.compare(metadata)` gives the same `Findings`.
 
 # %%
-result = compare_contexts(study, rng=np.random.default_rng(seed))
-for note in result.notes:
-    say(note)
-result.contexts.dropna(axis=1, how="all").round(2)
+findings = Findings(calls, metadata, seed=seed)
+findings.contexts.dropna(axis=1, how="all").round(2)
 
 # %%
-if len(result.types):
-    display(views.draw_mix(result.types))
-views.draw_effects(result.comparisons)
+if len(findings.types):
+    display(views.draw_mix(findings.types))
+views.draw_effects(findings.pairs)
 
 # %% [markdown]
 # ## Your own comparison
@@ -83,40 +89,57 @@ views.draw_effects(result.comparisons)
 # try ten selections and report the best, its p-value is far too small: decide on a pooling before you
 # look, or report the table of all pairs.
 
-
 # %%
+contexts = findings.contexts["context"].tolist()
+
+
 @cache
-def compared(one, other):
+def pooled(one, other):
+    """The comparison of two sets of contexts. Recordings of any other context are left out."""
     if not one or not other or set(one) & set(other):
-        raise dolphinlab.InputError("Choose at least one context on each side, and none on both.")
+        raise InputError("Choose at least one context on each side, and none on both.")
+    if unknown := {*one, *other} - {*contexts}:
+        raise InputError(f"There is no context {min(unknown)!r}. There are: {', '.join(contexts)}.")
     names = {context: " + ".join(side) for side in (one, other) for context in side}
-    return compare_contexts(study.renamed(names), rng=np.random.default_rng(seed))
+    with redirect_stdout(StringIO()):  # the picture and the report show the notes
+        table = read_metadata(metadata).replace(np.inf, np.nan)  # a blank time is a file's end
+        chosen = Findings(calls, table.assign(context=table["context"].map(names)), seed=seed)
+        caveats = chosen.notes[len(chosen.observations.notes) :]  # without those on reading the tables
+    return chosen, caveats
 
 
 def draw(one, other, show):
-    chosen = compared(one, other)
+    chosen, notes = pooled(one, other)
     if show == "effect":
-        picture = views.draw_effects(chosen.comparisons)
+        picture = views.draw_effects(chosen.pairs)
     elif show == "rates":
         picture = views.draw_rates(chosen.contexts, chosen.units)
     elif show == "which follows which":
         picture = views.draw_transitions(chosen.transitions)
     else:
         picture = views.draw_drivers(chosen.drivers[chosen.drivers["kind"] == show[:-1]], top=10)
-    return views.with_verdict(picture, chosen.comparisons, chosen.notes[len(study.notes) :])
+    return views.with_verdict(picture, chosen.pairs, notes)
 
 
-choices = [f"{kind}s" for kind in result.drivers["kind"].unique()] + ["effect"]
-choices += ["rates"] * int(result.contexts["minutes"].notna().any())
-choices += ["which follows which"] * bool(len(result.transitions))
-one, other = (ipywidgets.SelectMultiple(options=study.contexts, value=[name]) for name in study.contexts[:2])
+choices = [f"{kind}s" for kind in findings.drivers["kind"].unique()] + ["effect"]
+if findings.contexts["minutes"].notna().any():
+    choices.append("rates")
+if len(findings.transitions):
+    choices.append("which follows which")
+one, other = (ipywidgets.SelectMultiple(options=contexts, value=[name]) for name in contexts[:2])
 explore(draw, one=one, other=other, show=choices)
 
 # %% [markdown]
 # ## Save the results
-# With `out` set, this writes the tables for all pairs, and a report with a methods paragraph.
+# This writes the tables for all pairs, and a report with a methods paragraph. To keep a pooled comparison
+# too, enter it in `keep` at the top. It gets a subfolder of that name, with its own tables and report.
 
 # %%
-if out:
-    dolphinlab.compare(calls, metadata, out, seed=seed)
-    say(f"Open report.html in {out}.")
+link_report(findings.save(out, overwrite=overwrite))
+
+# %%
+for name, sides in keep.items():
+    one, other = ((side,) if isinstance(side, str) else tuple(side) for side in sides)
+    chosen, _ = pooled(one, other)
+    display(chosen)
+    link_report(chosen.save(Path(out, name), overwrite=overwrite))

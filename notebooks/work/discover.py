@@ -20,18 +20,21 @@
 
 # %% [markdown]
 # Set `audio` and `out`, choose a preset, and run all cells. Write a Windows path as `r"C:\recordings"`. If
-# the run is interrupted, run it again: it carries on where it stopped.
+# the run is interrupted, run it again: it carries on where it stopped. To open an earlier study without
+# analysing anything, set only `out`.
 
 # %% tags=["parameters"]
-audio = ""  # a folder (searched recursively), a file, or a list of them; empty for an example
+audio = ""  # a folder (searched recursively), a file, or a list of them; with `out` empty too, an example
 out = ""  # a folder for the results
 preset = "dolphin"  # or "orca" or "songbird"
+sensitivity = 1.0  # more finds fainter calls, and more false ones
+lumping = 1.0  # more makes fewer types
 clips = False  # True if each file is one call
 channel = 1
+scales = {}  # any other settings, such as {"low_hz": 4000, "min_call_s": 0.05}
 examples = ""  # optional: your labelled clips or annotations of calls and of noise
 noise = []  # the labels of the examples that mean noise, besides "noise" and "background"
-scales = {}  # changes to the preset, such as {"low_hz": 4000, "min_call_s": 0.05}
-overwrite = False  # True replaces the results of a different run
+overwrite = False  # True replaces the results of other settings; a reviewed study is never replaced
 new_audio = ""  # optional: further recordings to annotate with the repertoire
 new_out = ""  # a folder for their results
 new_clips = False  # True if each of those files is one call
@@ -42,50 +45,64 @@ seed = 0
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from IPython.display import HTML, display
+from IPython.display import display
 
-import dolphinlab
+from dolphinlab import InputError, Settings, Study
 from dolphinlab.datasets.lessons import material
-from dolphinlab.files.folders import ResultFolder
-from dolphinlab.views.gallery import gallery
-from dolphinlab.views.sound_plots import annotated
-from dolphinlab.views.widgets import explore, say
+from dolphinlab.views.report_link import link_report
+from dolphinlab.views.tuning import tune
+from dolphinlab.views.widgets import say
 
-own = bool(audio)
-if not own:
-    study, scratch = material(data, seed, files=8), TemporaryDirectory()
-    say(f"This is an example, on {study.source}. Nothing is kept.")
-    paths = list(study.paths.values())
+if not audio and not out:
+    example, scratch = material(data, seed, files=8), TemporaryDirectory()
+    say(f"This is an example, on {example.source}. Nothing is kept.")
+    paths = list(example.paths.values())
     audio, new_audio = paths[:-2], paths[-2:]
     out, new_out = Path(scratch.name, "first"), Path(scratch.name, "new")
 if not out or (new_audio and not new_out):
-    raise dolphinlab.InputError(f"Set `{'new_out' if out else 'out'}` to a folder for the results.")
+    raise InputError(f"Set `{'new_out' if out else 'out'}` to a folder for the results.")
+
+settings = Settings(
+    preset=preset, sensitivity=sensitivity, lumping=lumping, clips=clips, channel=channel, seed=seed
+)
+settings = settings.change(**scales)
 
 # %% [markdown]
 # ## Run
-# The first run on a computer also compiles the fast routines, so it takes longer.
+# The first run on a computer also compiles the fast routines, so it takes longer. To have every setting
+# explained, show `settings` in a cell of its own.
 
 # %%
-options = {"channel": channel, "seed": seed, "overwrite": overwrite, "report": own}
-teaching = {"examples": examples or None, "noise": noise}
-dolphinlab.discover(audio, out, preset=preset, clips=clips, **teaching, **options, **scales)
-result = ResultFolder(out)
-calls, recordings = result.calls, result.recordings
-say(f"{len(calls):,} calls in {recordings['duration_s'].sum() / 60:,.1f} minutes.")
-if own:
-    say(f"The tables and report.html are in {out}.")
-if len(result.removed):
-    say(f"Removed for resembling the examples of noise: {len(result.removed):,}. See removed.csv.")
-if len(problems := recordings[recordings["status"] != "ok"]):
+reviewed = Path(out, "corrections.jsonl").expanduser().exists()
+if audio and not reviewed:
+    study = Study.discover(
+        audio, settings, out=out, examples=examples or None, noise=noise, overwrite=overwrite
+    )
+else:
+    say(f"The study in {out} is opened as it stands. To analyse `audio` anew, choose another `out`.")
+    try:
+        study = Study.open(out, audio or None)
+    except InputError as problem:  # the recordings are gone, but annotating does not need them
+        study = Study.open(out)
+        say(str(problem))
+link_report(out)
+study
+
+# %%
+if len(problems := study.recordings[study.recordings["status"] != "ok"]):
     display(problems[["file", "status"]])
 
 # %% [markdown]
-# ## Check the detections
+# ## Check and tune
 # Look through a few recordings, quiet ones too, before you trust the counts. Boxes are calls, and the
-# ribbon gives the patterns.
+# ribbon gives the patterns. The sliders are a preview: `sensitivity` searches the stretch in view again, and
+# `lumping` regroups the whole study. To keep their values, enter them at the top, set `overwrite = True`,
+# and run all cells.
 #
 # | If you see | Try |
 # |---|---|
+# | faint calls missed, or false ones found | a higher or a lower `sensitivity` |
+# | one kind of call under several types | a higher `lumping` |
 # | calls cut off at the top or bottom | a wider band: `low_hz`, `high_hz` |
 # | one call in several boxes | a longer `gap_s` |
 # | several calls in one box | a shorter `gap_s` |
@@ -93,41 +110,31 @@ if len(problems := recordings[recordings["status"] != "ok"]):
 # | a noise taken for calls | `examples` that include it, labelled `noise` |
 
 # %%
-durations_s = recordings[recordings["status"].str.startswith("ok")].set_index("file")["duration_s"]
-span_s = 1600 * result.scales.hop_s
-
-
-def draw(file, position_percent=0):
-    start_s = max(0, durations_s[file] - span_s) * position_percent / 100
-    found = [table[table["file"] == file] for table in (calls, result.patterns)]
-    return annotated(result.spectrogram(file, start_s, start_s + span_s), *found)
-
-
-if len(durations_s):
-    explore(draw, file=list(durations_s.index), position_percent=(0.0, 100.0, 0.01))
+tune(study)
 
 # %% [markdown]
 # ## The types
 # Each row runs from a type's most confident call to its doubtful ones. The report shows more of them.
 
 # %%
-HTML(gallery(result, calls, top=8))
+study.gallery(top=8)
 
 # %%
-by_type = calls.assign(type=calls["type"].replace("", "untyped")).groupby("type")
+by_type = study.calls.replace({"type": {"": "untyped"}}).groupby("type")
 medians = by_type[["duration_s", "low_hz", "high_hz", "peak_hz", "snr_db", "confidence"]].median()
 by_type.size().to_frame("calls").join(medians.add_prefix("median ").round(2))
 
 # %% [markdown]
 # ## Annotate new recordings
-# `annotate` learns nothing. It gives new calls the types above, with any corrections that you have made in
-# the review notebook, so that counts from different seasons can be compared. Many untyped calls suggest
-# sounds that the repertoire has not met.
+# `annotate` learns nothing, and needs none of the old recordings. It gives new calls the types above, with
+# any corrections that you have made in the review notebook, so that counts from different seasons can be
+# compared. Many untyped calls suggest sounds that the repertoire has not met.
 
 # %%
 if new_audio:
-    new_calls = dolphinlab.annotate(out, new_audio, new_out, clips=new_clips, **options)
-    display(new_calls["type"].replace("", "untyped").value_counts().to_frame("new calls").T)
+    later = study.annotate(new_audio, out=new_out, clips=new_clips, channel=channel, overwrite=overwrite)
+    link_report(new_out)
+    display(later)
 else:
     say("Set `new_audio` and `new_out` to use this step.")
 

@@ -31,15 +31,17 @@ seed = 0
 # %%
 from tempfile import TemporaryDirectory
 
-import dolphinlab
+from dolphinlab import Settings, Study
 from dolphinlab.datasets.simulated_study import study_folder
+from dolphinlab.views.report_link import link_report
 from dolphinlab.views.review.panel import Review
 
 results = folder
 if not folder:
     scratch = TemporaryDirectory()
     results = scratch.name
-    dolphinlab.discover(sorted(study_folder(seed).glob("[!u]*_0[123].wav")), results, seed=seed, report=False)
+    Study.discover(sorted(study_folder(seed).glob("[!u]*_0[123].wav")), Settings(seed=seed), out=results)
+link_report(results)
 
 # %% [markdown]
 # - **Look.** Each island on the map is a type, and each dot a call. Click a dot or a card to see the call in
@@ -58,9 +60,8 @@ review
 # ## What happens to your corrections
 # They are logged in `corrections.jsonl`, and `calls.csv` stays as it was. The Raven and Audacity files
 # in the folder follow by themselves, except any that you have edited. [`compare`](compare.ipynb) counts the
-# corrected types, and `annotate` looks for them in new recordings. Run the next cell again for the calls as
-# they stand now.
+# corrected types, and `annotate` looks for them in new recordings. Run the next cell again for the study as
+# it stands now.
 
 # %%
-calls = review.result.calls
-calls.groupby("type").agg(calls=("id", "size"), placed_by_you=("corrected", "sum"))
+Study.open(results, audio or None)
