@@ -22,7 +22,6 @@ from dolphinlab.errors import InputError
 STAGES = ("detection", "patterns", "description", "grouping", "rules")
 DETECTION, PATTERNS, DESCRIPTION, GROUPING, RULES = STAGES
 _SCALES = [scale.name for scale in fields(Scales)]
-_CUES = {"weights": WEIGHTS}
 _FUNCTIONS = ("describe", "group")
 _HEAVIEST = 100  # descriptions are kept in half precision, which a larger weight could overflow
 
@@ -89,8 +88,8 @@ class Settings:
                 _check_range(name, value, low, high)
             if value is not None and name in _FUNCTIONS:
                 value = OwnFunction.of(value)
-            if name in _CUES:
-                value = _all_weights(name, value or {})
+            if name == "weights":
+                value = _all_weights(value or {})
             object.__setattr__(self, name, value)
         if problem := next((text for text, found in self._problems().items() if found), None):
             raise InputError(problem)
@@ -126,7 +125,7 @@ class Settings:
         """Refuse any name that is no setting. A cue's weight may go by a name such as "weights.pitch"."""
         known = [setting.name for setting in fields(cls)]
         for name in names:
-            if name not in known and name.partition(".")[0] not in _CUES:
+            if name not in known and name.partition(".")[0] != "weights":
                 choices = difflib.get_close_matches(name, known) or known
                 raise InputError(f"Unknown setting {name!r}. Choose from {', '.join(choices)}.")
 
@@ -138,7 +137,7 @@ class Settings:
             setting, _, cue = name.partition(".")
             if cue:
                 value = {cue: value}
-            if setting in _CUES and isinstance(value, Mapping):
+            if setting == "weights" and isinstance(value, Mapping):
                 value = {**getattr(self, setting), **wanted.get(setting, {}), **value}
             wanted[setting] = value
         return replace(self, **wanted)
@@ -168,19 +167,18 @@ class Settings:
         if "window_s" in given or "hop_s" in given:  # or these two would follow them
             given |= {name: scales[name] for name in ("hop_s", "pattern_s")}
         given |= {name: OwnFunction(**given[name]) for name in _FUNCTIONS if given.get(name)}
-        for name, cues in _CUES.items():  # a repertoire carries its own weights, whatever the cues are now
-            unused = given.get("describe")
-            given[name] = {
-                cue: weight for cue, weight in given.get(name, {}).items() if cue in cues and not unused
-            }
-        return cls(**given | {"voices": int(given["voices"]) if "voices" in given else None})
+        # A repertoire carries its own weights, whatever the cues are now.
+        stored = {} if given.get("describe") else given.get("weights", {})
+        given["weights"] = {cue: weight for cue, weight in stored.items() if cue in WEIGHTS}
+        return cls(**given)
 
     def table(self) -> pd.DataFrame:
         """Each setting's value in force, the stage at which it acts, and what it means."""
-        rows, values = {}, self.values() | {name: getattr(self, name) for name in _FUNCTIONS}
+        rows: dict[str, tuple] = {}
+        values = self.values() | {name: getattr(self, name) for name in _FUNCTIONS}
         for setting in fields(self):
             name, about = setting.name, (setting.metadata["stage"], setting.metadata["meaning"])
-            if name in _CUES:
+            if name == "weights":
                 rows |= {f"{name}.{cue}": (weight, *about) for cue, weight in values[name].items()}
             else:
                 rows[name] = (values[name], *about)
@@ -194,7 +192,7 @@ class Settings:
         for setting in fields(self)[1:]:
             value, default = getattr(self, setting.name), getattr(usual, setting.name)
             if value != default:
-                shown = dict(sorted(value.items() - default.items())) if setting.name in _CUES else value
+                shown = dict(sorted(value.items() - default.items())) if setting.name == "weights" else value
                 changed.append(f"{setting.name}={shown!r}")
         return f"Settings({', '.join(changed)})"
 
@@ -209,14 +207,14 @@ def _check_range(name: str, value: float, low: float, high: float) -> None:
         raise InputError(f"{name} must {allowed}, not {value}.")
 
 
-def _all_weights(name: str, given: Mapping[str, float]) -> dict[str, float]:
+def _all_weights(given: Mapping[str, float]) -> dict[str, float]:
     """A weight for every cue: the given one, or else its default."""
-    weights = dict(_CUES[name])
+    weights = dict(WEIGHTS)
     for cue, weight in given.items():
         if cue not in weights:
-            raise InputError(f"{name} has no cue {cue!r}. Its cues are {', '.join(weights)}.")
-        weights[cue] = float(accept(f"{name}.{cue}", weight, float))
-        _check_range(f"{name}.{cue}", weight, 0, _HEAVIEST)
+            raise InputError(f"There is no cue {cue!r}. The cues are {', '.join(weights)}.")
+        weights[cue] = float(accept(f"weights.{cue}", weight, float))
+        _check_range(f"weights.{cue}", weight, 0, _HEAVIEST)
     if not any(weights.values()):
-        raise InputError(f"At least one of the {name} must be above 0.")
+        raise InputError("At least one of the weights must be above 0.")
     return weights

@@ -91,8 +91,8 @@ def _learn(
     found = sum(len(recording.survey.calls) for recording in recordings.values())
     if not found:
         log.warning(
-            f"No calls were found between {settings.scales.low_hz:g} and {settings.scales.high_hz:g} Hz, so there "
-            "is nothing to learn from. If there should be, check the preset and the channel."
+            f"No calls were found between {settings.scales.low_hz:g} and {settings.scales.high_hz:g} Hz, "
+            "so there is nothing to learn from. If there should be, check the preset and the channel."
         )
         return None
     log.info(f"Learning patterns and types from {found} detections.")

@@ -21,8 +21,8 @@
 
 # %% tags=["parameters"]
 data = "simulated"  # it never learns from anything else
-scenes = 2000  # of 7.68 s each
-steps = 12_000
+scenes = 1600  # of 7.68 s each
+steps = 10_000
 seed = 0
 out = ""  # the folder for the weights; by default, the package's own
 
