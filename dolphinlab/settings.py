@@ -34,8 +34,8 @@ def _setting(default: Any, stage: str, meaning: str, low: float = -np.inf, high:
 class Settings:
     """How a study is made. `Settings().table()` explains each setting, as does showing one in a notebook.
 
-    A scale that is None is the preset's, and `scales` has the values in force. `weights`
-    needs to name only the cues that change. A value that is out of range, or that could have no effect, raises
+    A scale that is None is the preset's, and `scales` has the values in force. `weights` needs to name only
+    the cues that change. A value that is out of range, or that could have no effect, raises
     an InputError.
 
     >>> settings = Settings(preset="orca", lumping=1.2, weights={"pitch": 0.5})

@@ -64,7 +64,7 @@ class Repertoire:
 
 
 def outline_of(recording: Recording, call: int, ratio: np.ndarray, scales: Scales, *, drawn: bool) -> Outline:
-    """What the cues see of a call: a whistle's own line if that is `drawn`, or else its box without others."""
+    """What the cues see: a whistle's own line if that is `drawn`, or else the call's box without others."""
     line = scales.places(recording.survey.line_hz(call))
     return outline(
         drawn_line(line, len(scales.bins)) if drawn and len(line) else recording.alone(call, ratio, scales)

@@ -91,7 +91,7 @@ def _describe_end(points: np.ndarray, cues: list[float]) -> None:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _compare_ends(tail: np.ndarray, head: np.ndarray, steps: int, cues: list[float]) -> None:
-    """Add how far each end's direction misses the other, and how unlike they sound. The tail runs backwards."""
+    """Add how far each end's direction misses the other, and how unlike they sound. `tail` is reversed."""
     rise = head[0, BIN] - tail[0, BIN]
     for span in _SPANS[:-1]:
         leaving, arriving = -_pace(tail[:, BIN], span), _pace(head[:, BIN], span)

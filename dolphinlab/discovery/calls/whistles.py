@@ -15,7 +15,8 @@ from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spans import cut
 
 _FADE_GAPS = 2.5  # a whistle that fades may be gone for this many gap_s
-_END_CHANCE = 0.5  # a whistle ends where the map last gives it this chance
+_WORTH_CHANCE = 0.45  # a stretch of line whose chance is lower costs more than it adds
+_END_CHANCE = 0.6  # a whistle ends where the map last gives it this chance
 _DOUBT = 0.5  # only the chance above this speaks for a whistle
 _EVEN_CALLS = 0.3  # as much as this many min_call_s of certainty gives a score of one half
 _COPY_SHARE, _COPY_BINS = 0.7, 1.5  # this much of a copy lies this near to where a copy would
@@ -37,7 +38,11 @@ def _trimmed(lines: Lines, seen: WhistleMap) -> Iterator[tuple[int, np.ndarray, 
     """The start, bins and chances of each line, without its doubtful ends."""
     chances = expit(along(seen.line, *lines))
     for start, first, last in zip(lines.starts.tolist(), lines.edges[:-1], lines.edges[1:]):
-        sure = np.flatnonzero(chances[first:last] > _END_CHANCE)
+        # A scrap at the far end of a bridge is worth less than the bridge costs.
+        worth = np.cumsum(chances[first:last] - _WORTH_CHANCE)
+        best_end = np.argmax(worth - np.minimum.accumulate(worth).clip(max=0))
+        best_start = np.argmin(np.r_[0, worth[:best_end]])
+        sure = best_start + np.flatnonzero(chances[first:last][best_start : best_end + 1] > _END_CHANCE)
         if len(sure) > 1:
             kept = slice(first + sure[0], first + sure[-1] + 1)
             yield start + sure[0], lines.bins[kept].clip(0, seen.line.shape[1] - 1), chances[kept]

@@ -24,6 +24,7 @@ _DYNAMIC_RANGE = 10 ** (-60 / 10)  # further below a frame's power, a cell is on
 _UNHEARD = 0.56  # digital silence, and bins above half the sample rate, read as a typical cell of noise
 _PAUSE_CELLS = 4  # a line that is off for this many cells has pauses, as an animal does
 _ON_OFF = 6.0  # and is this many times louder between them
+_FLARE = 10.0  # a steady line can swell this much; anything louder there is a call
 _SHORTEST_WHINE_CELLS = 60  # a line that fills a shorter recording may well be a call
 _CLIPPED_SHARE = 0.1  # of a frame's samples lie at its two extremes
 _TONE_SHARE = 0.05  # of a frame's power lies in one bin
@@ -215,7 +216,7 @@ def background(power: Spectrogram) -> np.ndarray:
     # A steady line wavers more than noise does, so it counts for more than its quantile.
     prominence = noise / (1.5 * median_filter(noise, (1, 9), mode="nearest"))
     noise *= prominence.clip(1, 3)
-    steady = (prominence > 1).repeat(per_tile, axis=0)[: len(by_time)]
+    steady = by_time < (_FLARE * noise * (prominence > 1)).repeat(per_tile, axis=0)[: len(by_time)]
     whining = find_whines(by_time, steady, min(span * per_tile, max(_SHORTEST_WHINE_CELLS, len(by_time))))
     for tile in np.unique(np.flatnonzero(whining.any(axis=1)) // per_tile):
         part = slice(tile * per_tile, (tile + 1) * per_tile)

@@ -61,7 +61,7 @@ def _age(cells: np.ndarray, standing: np.ndarray) -> np.ndarray:
 def find_whines(cells: np.ndarray, steady: np.ndarray, lasting_cells: int) -> np.ndarray:
     """Which of [cell, bin] lie on a line that goes on for about `lasting_cells`.
 
-    Where the background is known to hold a `steady` line, any flaring of it counts too.
+    So does any line in the cells that are known to hold a `steady` one.
     """
     standing = standing_out(cells)
     to_come = _age(cells[::-1].copy(), standing[::-1].copy())[::-1]
