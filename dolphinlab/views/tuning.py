@@ -64,7 +64,7 @@ class Tuner(Explorer):
         if study.repertoire and not settings.group:
             controls["lumping"] = _slider(settings.lumping)
         super().__init__(self._draw, controls)
-        self.children = (*self.children, self.sound, self.summary)
+        self.children += (self.sound, self.summary)  # type: ignore[has-type]
 
     def _stretch(self, file: str, position_percent: float) -> tuple[float, float]:
         skip_s, hop_s = self.study.settings.skip_s, self.study.settings.scales.hop_s

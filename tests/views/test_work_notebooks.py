@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import tiny
 from browser import lab  # noqa: F401
+from scipy.signal import chirp
 from small_run import discovered, recorded  # noqa: F401
 
 from dolphinlab import Findings, Settings, Study
@@ -82,6 +83,17 @@ def test_a_preview_finds_calls_where_the_study_does():
             (calls["onset_s"] - time_s).abs().min() < 0.05 for time_s in clear["onset_s"]
         )
         assert contours["time_s"].min() >= calls["onset_s"].min() - 0.05
+
+
+def test_a_higher_sensitivity_previews_more_calls():
+    rate_hz = simulate.RATE_HZ
+    samples = np.random.default_rng(0).standard_normal(12 * rate_hz)
+    sweep = chirp(np.arange(rate_hz // 3) / rate_hz, 7_000, 1 / 3, 12_000)
+    for number, gain in enumerate(np.geomspace(1, 0.05, 15)):
+        samples[int((0.5 + 0.75 * number) * rate_hz) :][: len(sweep)] += gain * sweep
+    study = Study.discover((samples, rate_hz))
+    few, many = (len(tuning._search(study, "samples", 0, 12, level)[0]) for level in (0.25, 4))
+    assert few < many
 
 
 def test_clips_have_no_slider_for_sensitivity(recorded):  # noqa: F811
