@@ -86,12 +86,12 @@ def test_the_report_tells_of_replaced_audio_edited_and_removed_calls(discovered,
     calls = pd.read_csv(folder / "calls.csv")
     calls[1:].to_csv(folder / "calls.csv", index=False)
     (folder / "removed.csv").write_bytes(
-        calls[:1].drop(columns=["id", "type", "confidence"]).to_csv().encode()
+        calls[:1].drop(columns=["id", "type", "confidence"]).assign(reason="a pinger").to_csv().encode()
     )
     html = render_report("discover", folder).read_text()
     assert "cannot be shown: 3" in html and "<b>t01</b>" in html and "<audio" not in html
     assert "calls.csv was changed" in html and "after your review" not in html
-    assert "examples of noise: 1." in html and f"<b>removed: {calls['kind'][0]}</b>" in html
+    assert "rejected calls: 1." in html and "<b>a pinger</b>" in html
 
 
 @pytest.mark.parametrize("calls", [0, 1])
