@@ -228,7 +228,8 @@ def test_examples_of_noise_teach_the_forest_to_turn_it_down(tmp_path, caplog, fo
     assert discover(path, tmp_path / "out", examples=examples, noise=noise)["kind"].tolist() == ["tonal"] * 6
     removed = ResultFolder(tmp_path / "out").removed
     assert (
-        removed["onset_s"].tolist() == pytest.approx([1.2, 3.2], abs=0.03) and "2 detections" in caplog.text
+        removed["onset_s"].tolist() == pytest.approx([1.2, 3.2], abs=0.03)
+        and "examples of noise): 2." in caplog.text
     )
     assert len(dolphinlab.annotate(tmp_path / "out", written(tmp_path / "b.wav", with_rattles(1)))) == 6
 

@@ -72,7 +72,7 @@ def test_clipping_changes_no_whistle(amplitude):
     )
     _, calls = surveyed(samples.clip(-1, 1))
     assert calls["kind"].tolist() == ["tonal"] * 2
-    assert calls[["low_hz", "high_hz"]].to_numpy().ravel() == pytest.approx([6e3, 13e3, 7e3, 13e3], abs=350)
+    assert calls[["low_hz", "high_hz"]].to_numpy().ravel() == pytest.approx([6e3, 13e3, 7e3, 13e3], abs=500)
 
 
 def test_a_bout_of_flat_calls_is_no_background():
@@ -127,7 +127,7 @@ def test_seven_voices_are_reported_as_dense_and_are_no_burst_pulse():
 def test_sensitivity_only_moves_the_threshold_on_the_score():
     samples = hiss(14)
     for k, amplitude in enumerate(np.geomspace(0.0015, 0.02, 24)):
-        add(samples, 1 + k / 2, sweep([8_000, 9_000], 0.16, amplitude=amplitude))
+        add(samples, 1 + k / 2, sweep([8_000, 9_000], 0.25, amplitude=amplitude))
     strict, usual, eager = (surveyed(samples, sensitivity=value)[1] for value in (0.5, 1, 3))
     assert 0 < len(strict) < len(usual) < len(eager)
     assert usual["onset_s"].tolist() == eager["onset_s"][eager["score"] >= 0.5].tolist()

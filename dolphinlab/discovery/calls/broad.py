@@ -21,6 +21,8 @@ _BESIDE_DB = 9.0  # so there, only this level counts
 _PULSING = 0.4  # the map's chance from which a frame may be part of a burst pulse
 _DOUBT = 3  # the map is quick to take a surge for a burst pulse, so a score of one half needs 79%
 _LASTING = 0.33  # the correlation between a call's successive spectra
+_FAINT_DB, _LASTING_IF_FAINT = 12.0, 0.5
+_TONE_SHARE = 0.2  # of a frame's power in one bin, which no noise has
 _RIDGE_DB = 7.2  # above this, a ridge is surely part of a clip's call
 
 Span = tuple[int, int, float]  # start, stop and score
@@ -59,11 +61,15 @@ def syllables(evidence: Evidence, whistles: Sequence[Whistle], scales: Scales, f
 
 def rustles(ratio: np.ndarray, scales: Scales) -> bool:
     """Whether a sound has no lasting spectrum, like a splash or a wing beat."""
+    if np.median(ratio.max(axis=1) / ratio.sum(axis=1)) > _TONE_SHARE:  # a quick sweep does not last either
+        return False
     shape = decibels(np.maximum(ratio, 1))
     shape -= shape.mean(axis=1, keepdims=True)
     shape /= np.linalg.norm(shape, axis=1, keepdims=True) + 1e-6
     apart = min(scales.frames(scales.window_s), len(shape) - 1)  # frames that share no samples
-    return np.median(np.vecdot(shape[apart:], shape[:-apart])) < _LASTING
+    # Loudness alone speaks for a syllable, so a faint one needs a firmer spectrum than a mapped burst does.
+    faint = scales.voices == 1 and 10 * np.log10(ratio.mean()) < _FAINT_DB
+    return np.median(np.vecdot(shape[apart:], shape[:-apart])) < (_LASTING_IF_FAINT if faint else _LASTING)
 
 
 def main_span(evidence: Evidence) -> slice:

@@ -6,6 +6,7 @@ from dolphinlab.discovery.calls.measurements import beneath
 from dolphinlab.discovery.sound.scales import Scales
 
 _EXACT = 0.001  # of its pitch, an electronic tone drifts by less than this
+_HELD_S = 0.1  # a bird can hold a briefer note as exactly
 _FLAT_BINS = 0.3  # and a ping by less than this
 _FLAT_LINE_BINS = 2.0  # a line with a wider range needs no closer look
 _ERRORS = 4.0  # standard errors that chance may put between two quarters
@@ -38,7 +39,8 @@ def _on_the_clock(starts: np.ndarray) -> np.ndarray:
 def instruments(calls: np.ndarray, drifts_bins: np.ndarray, scales: Scales) -> np.ndarray:
     """Which of a recording's calls are calibration tones or a pinger's pings."""
     pitches = calls["peak_hz"] * scales.window_s
-    made = drifts_bins < np.minimum(_EXACT * pitches, _FLAT_BINS)
+    held = (calls["stop"] - calls["start"]) * scales.hop_s >= _HELD_S
+    made = held & (drifts_bins < np.minimum(_EXACT * pitches, _FLAT_BINS))
     flat = np.flatnonzero(drifts_bins < _FLAT_BINS)
     for pitch in np.unique(np.rint(pitches[flat])):
         alike = flat[np.abs(pitches[flat] - pitch) < 1]
@@ -46,8 +48,8 @@ def instruments(calls: np.ndarray, drifts_bins: np.ndarray, scales: Scales) -> n
     return made
 
 
-def is_sounder(train: np.ndarray, times: np.ndarray, scales: Scales) -> bool:
-    """Whether a train's clicks, at these frames, have one pitch and a clock's rhythm."""
-    narrow = train["high_hz"] - train["low_hz"] < _NARROW * (scales.high_hz - scales.low_hz)
+def is_sounder(excess: np.ndarray, times: np.ndarray) -> bool:
+    """Whether clicks with this mean spectrum, at these frames, have one pitch and a clock's rhythm."""
+    narrow = np.mean(excess > excess.max() / 10) < _NARROW
     intervals = np.diff(times)
-    return narrow and np.median(np.abs(intervals - np.median(intervals))) < _TICK_FRAMES
+    return bool(narrow) and np.median(np.abs(intervals - np.median(intervals))) < _TICK_FRAMES

@@ -89,7 +89,8 @@ def train_calls(
     trains = [train for train in trains if len(train.times) > 1]
     calls = np.array([_record(sound, train, noise, scales) for train in trains], CALL)
     made = [
-        is_sounder(call, train.times, scales) or _crackles(sound, call, train, scales)
+        is_sounder(train.ratio_sum / len(train.times) - 1, train.times)
+        or _crackles(sound, call, train, scales)
         for call, train in zip(calls, trains)
     ]
     return calls, np.array(made, bool)

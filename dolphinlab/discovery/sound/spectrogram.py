@@ -192,11 +192,12 @@ def _quiet_level(cells: np.ndarray) -> np.ndarray:
     return np.where(ordinary, noise, np.maximum(noise, guide))
 
 
-def background(power: Spectrogram) -> np.ndarray:
+def background(power: Spectrogram, *, whines: bool = True) -> np.ndarray:
     """Each band's noise power in each tile.
 
     It is taken once looking back and once looking ahead, and the louder counts, so that an engine
-    that starts or stops is background from its first second to its last.
+    that starts or stops is background from its first second to its last. `whines` adds the lines
+    that wander too much for any one band to hold them.
     """
     values, bins = power.values, power.values.shape[1]
     size = min(CELL_FRAMES, len(values))
@@ -216,6 +217,8 @@ def background(power: Spectrogram) -> np.ndarray:
     # A steady line wavers more than noise does, so it counts for more than its quantile.
     prominence = noise / (1.5 * median_filter(noise, (1, 9), mode="nearest"))
     noise *= prominence.clip(1, 3)
+    if not whines:
+        return noise
     steady = by_time < (_FLARE * noise * (prominence > 1)).repeat(per_tile, axis=0)[: len(by_time)]
     whining = find_whines(by_time, steady, min(span * per_tile, max(_SHORTEST_WHINE_CELLS, len(by_time))))
     for tile in np.unique(np.flatnonzero(whining.any(axis=1)) // per_tile):
@@ -226,7 +229,7 @@ def background(power: Spectrogram) -> np.ndarray:
 
 def clip_background(power: Spectrogram) -> np.ndarray:
     """The background of a stretch so short that a steady call can fill it, if not the bins around."""
-    noise = background(power)
+    noise = background(power, whines=False)
     return np.minimum(noise, 2 * median_filter(noise, (1, 15), mode="nearest"))
 
 
