@@ -9,9 +9,10 @@ from dolphinlab.discovery.calls.ridges import LOG_BIAS_DB, REACH, contrast, ridg
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spectrogram import decibels
 
-_TONE_DB = 4.3  # a ridge that stays this high may be a whistle
+_TONE_DB = 4.8  # a ridge that stays this high may be a whistle
 _TONE_FRAMES = 9
-_BROAD_DB = 3.5  # and a level that stays this high may be a burst pulse
+_BROAD_DB = 3.0  # and a level that stays this high may be a burst pulse
+_SWELL_FRAMES, _SWELL_DB = 200, 4.0  # over the sea's own slow swell, which is this slow and no louder
 _CHUNK = 256
 
 
@@ -25,7 +26,9 @@ class Evidence:
 
     def stirring(self) -> np.ndarray:
         """The frames in which anything may be calling."""
-        return (uniform_filter1d(self.tone_db, _TONE_FRAMES) > _TONE_DB) | (self.sustained_db > _BROAD_DB)
+        swell_db = grey_opening(self.sustained_db, _SWELL_FRAMES).clip(0, _SWELL_DB)
+        tonal = uniform_filter1d(self.tone_db, _TONE_FRAMES) > _TONE_DB
+        return tonal | (self.sustained_db > swell_db + _BROAD_DB)
 
 
 def weigh(ratio: np.ndarray, scales: Scales) -> Evidence:

@@ -20,7 +20,8 @@ _FEWEST_FRAMES = 12  # fewer cannot show that a pitch is held
 
 def drift_bins(ratio: np.ndarray, bins: np.ndarray) -> float:
     """How far the pitch beneath a line moves between its quarters, beyond what noise explains."""
-    if len(bins) < _FEWEST_FRAMES or np.subtract(*np.quantile(bins, [0.9, 0.1])) > _FLAT_LINE_BINS:
+    ordered, tenth = np.sort(bins), len(bins) // 10
+    if len(bins) < _FEWEST_FRAMES or ordered[-1 - tenth] - ordered[tenth] > _FLAT_LINE_BINS:
         return np.inf
     centres = beneath(ratio, bins)[1][_EDGE:-_EDGE]
     scatter = np.median(np.abs(centres[2:] - centres[:-2]))  # of frames that share no samples

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from scipy.special import expit
 
 from dolphinlab.discovery.calls.evidence import Evidence
@@ -34,10 +35,12 @@ class Whistle(NamedTuple):
         return self.start + len(self.bins)
 
 
-def _trimmed(lines: Lines, seen: WhistleMap) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+def _trimmed(lines: Lines, seen: WhistleMap, shortest: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """The start, bins and chances of each line, without its doubtful ends."""
     chances = expit(along(seen.line, *lines))
     for start, first, last in zip(lines.starts.tolist(), lines.edges[:-1], lines.edges[1:]):
+        if last - first < shortest:
+            continue
         # A scrap at the far end of a bridge is worth less than the bridge costs.
         worth = np.cumsum(chances[first:last] - _WORTH_CHANCE)
         best_end = np.argmax(worth - np.minimum.accumulate(worth).clip(max=0))
@@ -48,44 +51,47 @@ def _trimmed(lines: Lines, seen: WhistleMap) -> Iterator[tuple[int, np.ndarray, 
             yield start + sure[0], lines.bins[kept].clip(0, seen.line.shape[1] - 1), chances[kept]
 
 
-def _is_copy(line: Whistle, other: Whistle, first_bin: int) -> bool:
-    """Whether a line is an overtone of the other, or a weaker sideband that runs beside it."""
-    start, stop = max(line.start, other.start), min(line.stop, other.stop)
-    if stop - start < _COPY_SHARE * len(line.bins):
-        return False
-    ours, theirs = (one.bins[start - one.start : stop - one.start] + first_bin for one in (line, other))
-    copies = [harmonic * theirs for harmonic in (2, 3)]
+@njit(cache=True, nogil=True)
+def _is_copy(ours: np.ndarray, theirs: np.ndarray, weaker: bool) -> bool:
+    """Whether a line is an overtone of another, or a weaker sideband beside it. Both count bins from 0 Hz."""
     offset = np.median(ours - theirs)
     # Two flat whistles are parallel by chance.
-    if line.score < other.score and abs(offset) < _SIDEBAND_BINS and np.ptp(theirs) > 4 * _COPY_BINS:
-        copies.append(theirs + offset)
-    tolerance = _COPY_BINS + np.abs(np.gradient(ours)) / 2
-    return any(np.mean(np.abs(ours - copy) < tolerance) > _COPY_SHARE for copy in copies)
+    may_be_sideband = weaker and abs(offset) < _SIDEBAND_BINS and np.ptp(theirs) > 4 * _COPY_BINS
+    second = third = beside = 0
+    for t in range(1, len(ours)):
+        tolerance = _COPY_BINS + abs(ours[t] - ours[t - 1]) / 2
+        second += abs(ours[t] - 2 * theirs[t]) < tolerance
+        third += abs(ours[t] - 3 * theirs[t]) < tolerance
+        beside += may_be_sideband and abs(ours[t] - theirs[t] - offset) < tolerance
+    return max(second, third, beside) > _COPY_SHARE * (len(ours) - 1)
 
 
-def _without_copies(whistles: list[Whistle], first_bin: int) -> list[Whistle]:
+@njit(cache=True, nogil=True)
+def _copies(starts: np.ndarray, edges: np.ndarray, pitches: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The map leaves out most overtones and sidebands. The rest show only over a whole line."""
-    starts, stops, scores = np.array([(one.start, one.stop, one.score) for one in whistles]).reshape(-1, 3).T
-    kept = []
-    for line in whistles:
-        beside = np.flatnonzero((starts < line.stop) & (stops > line.start) & (scores > 0.5))
-        if not any(_is_copy(line, whistles[other], first_bin) for other in beside):
-            kept.append(line)
-    return kept
+    copies, stops = np.zeros(len(starts), np.bool_), starts + np.diff(edges)
+    for i in range(len(starts)):
+        for j in range(len(starts)):
+            start, stop = max(starts[i], starts[j]), min(stops[i], stops[j])
+            if scores[j] > 0.5 and stop - start >= _COPY_SHARE * (stops[i] - starts[i]):
+                ours = pitches[edges[i] + start - starts[i] :][: stop - start]
+                theirs = pitches[edges[j] + start - starts[j] :][: stop - start]
+                copies[i] |= _is_copy(ours, theirs, scores[i] < scores[j])
+    return copies
 
 
-def _scored(lines: list[tuple[int, np.ndarray, np.ndarray]], scales: Scales) -> list[Whistle]:
+def _scored(parts: list[tuple[int, np.ndarray, np.ndarray]], scales: Scales) -> list[Whistle]:
     """Each line is scored on the evidence that no stronger one has used."""
-    if not lines:
+    if not parts:
         return []
-    starts, bins, chances = zip(*sorted(lines, key=lambda line: line[0]))
-    edges, evidence = np.cumsum([0, *map(len, bins)]), np.maximum(np.concatenate(chances) - _DOUBT, 0)
-    whole = np.add.reduceat(evidence, edges[:-1])
-    own = np.add.reduceat(
-        evidence * ~shared(np.array(starts), edges, np.concatenate(bins, dtype="f"), whole), edges[:-1]
-    )
-    scores = own / (own + _EVEN_CALLS * scales.min_call_s / scales.hop_s)
-    return [Whistle(int(starts[i]), bins[i], scores[i]) for i in np.flatnonzero(own > _OWN_SHARE * whole)]
+    starts, bins, chances = zip(*sorted(parts, key=lambda part: part[0]))
+    lines = Lines(np.array(starts), np.cumsum([0, *map(len, bins)]), np.concatenate(bins, dtype="f"))
+    evidence = np.maximum(np.concatenate(chances) - _DOUBT, 0)
+    whole = np.add.reduceat(evidence, lines.edges[:-1])
+    own = np.add.reduceat(evidence * ~shared(*lines, whole), lines.edges[:-1])
+    scores = own / (own + _EVEN_CALLS * scales.min_call_s / scales.hop_s) * (own > _OWN_SHARE * whole)
+    scores[_copies(lines.starts, lines.edges, lines.bins + scales.bins.start, scores)] = 0
+    return [Whistle(int(starts[i]), bins[i], scores[i]) for i in np.flatnonzero(scores)]
 
 
 def trace(evidence: Evidence, scales: Scales, first: int = 0) -> tuple[list[Whistle], np.ndarray]:
@@ -95,12 +101,13 @@ def trace(evidence: Evidence, scales: Scales, first: int = 0) -> tuple[list[Whis
     ratio, first_bin = np.ascontiguousarray(evidence.ratio[::step]), scales.bins.start
     seen = map_where(evidence.stirring()[::step], ratio, first_bin, first // step)
     longest_gap = min(LONGEST_GAP, scales.frames(_FADE_GAPS * scales.gap_s) // step)
-    lines = []
-    for start, *points in _trimmed(link(find_pieces(seen), seen, ratio, first_bin, longest_gap), seen):
+    linked = link(find_pieces(seen), seen, ratio, first_bin, longest_gap)
+    lines, shortest = [], max(2, scales.frames(scales.min_call_s))
+    for start, *points in _trimmed(linked, seen, shortest // step):
         at = np.arange(step * (len(points[0]) - 1) + 1) / step
         bins, chances = (np.interp(at, np.arange(len(values)), values) for values in points)
         for a, b in cut(chances, scales, first + step * start):
-            if b - a >= max(2, scales.frames(scales.min_call_s)):
+            if b - a >= shortest:
                 lines.append((step * start + a, bins[a:b], chances[a:b]))
     pulsing = expit(seen.pulsed.max(axis=1)).repeat(2 * step)[: len(evidence.ratio)]
-    return _without_copies(_scored(lines, scales), first_bin), pulsing
+    return _scored(lines, scales), pulsing
