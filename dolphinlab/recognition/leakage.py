@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
+from dolphinlab.comparison.ties import tied_together
 from dolphinlab.errors import InputError
-from dolphinlab.files.groups import tied_together
 from dolphinlab.recognition.frontends import TOP_SHARE
 from dolphinlab.wording import listed
 

@@ -14,14 +14,14 @@ from dolphinlab.views.sound_plots import annotated, colour_of
 from dolphinlab.views.widgets import LONGEST_CLIP_S, paragraph
 
 if TYPE_CHECKING:
-    from dolphinlab.commands.holdings import Holdings
+    from dolphinlab.study import Study
 
 _USUAL_FRAMES, _MOST_FRAMES = 1600, 60_000  # in one picture
 _MARGIN_FRAMES = 30  # to each side of a call
 _LISTED = 12  # types in a summary
 
 
-def summary_lines(study: "Holdings") -> list[str]:
+def summary_lines(study: "Study") -> list[str]:
     calls, types = study.calls, study.calls["type"]
     analysed = study.recordings["status"].str.startswith("ok")
     minutes = study.recordings["duration_s"][analysed].sum() / 60
@@ -40,7 +40,7 @@ def summary_lines(study: "Holdings") -> list[str]:
     return lines
 
 
-def summary_html(study: "Holdings") -> str:
+def summary_html(study: "Study") -> str:
     headline, *others = summary_lines(study)
     by_type = study.calls.groupby("type")
     types = by_type[["duration_s", "low_hz", "high_hz"]].median().assign(calls=by_type.size())
@@ -60,7 +60,7 @@ def summary_html(study: "Holdings") -> str:
 
 
 def _stretch(
-    study: "Holdings", what: str | None, onset_s: float | None, offset_s: float | None, margin_s: float = 0
+    study: "Study", what: str | None, onset_s: float | None, offset_s: float | None, margin_s: float = 0
 ) -> tuple[str, float, float]:
     """The recording and the times that are meant by a call's id, or by a recording's name and any times."""
     analysed = study.recordings[study.recordings["status"].str.startswith("ok")]
@@ -84,7 +84,7 @@ def _stretch(
     return file, onset_s, min(offset_s, durations_s[file])
 
 
-def plot(study: "Holdings", what: str | None, onset_s: float | None, offset_s: float | None) -> Figure:
+def plot(study: "Study", what: str | None, onset_s: float | None, offset_s: float | None) -> Figure:
     scales = study.audio.scales
     file, onset_s, offset_s = _stretch(study, what, onset_s, offset_s, _MARGIN_FRAMES * scales.hop_s)
     if scales.frames(offset_s - onset_s) > _MOST_FRAMES:
@@ -97,10 +97,10 @@ def plot(study: "Holdings", what: str | None, onset_s: float | None, offset_s: f
     return annotated(study.audio.spectrogram(file, onset_s, offset_s), calls, patterns, contours, title=file)
 
 
-def play(study: "Holdings", what: str | None, onset_s: float | None, offset_s: float | None) -> HTML:
+def play(study: "Study", what: str | None, onset_s: float | None, offset_s: float | None) -> HTML:
     span = pd.DataFrame([_stretch(study, what, onset_s, offset_s)], columns=["file", "onset_s", "offset_s"])
     return HTML(gallery.play(study.audio, span, LONGEST_CLIP_S))
 
 
-def types_gallery(study: "Holdings", top: int) -> HTML:
+def types_gallery(study: "Study", top: int) -> HTML:
     return HTML(gallery.gallery(study.audio, study.calls, top=top))

@@ -15,7 +15,7 @@ from dolphinlab.discovery.line_scoring import score_lines
 @pytest.mark.parametrize(
     ("name", "preset", "least"),
     [
-        ("whistle-scenes", "dolphin", {"f1": 0.95, "ari": 0.88, "type_f1": 0.88}),
+        ("whistle-scenes", "dolphin", {"f1": 0.98, "ari": 0.95, "type_f1": 0.93}),
         ("orca", "orca", {"ari": 0.43}),  # one seed; the median of five is higher
         ("finch-gy6or6", "songbird", {"f1": 0.95, "ari": 0.96, "type_f1": 0.95, "homogeneity": 0.8}),
         ("finch-bl26lb16", "songbird", {"f1": 0.9, "ari": 0.85, "type_f1": 0.7}),
@@ -45,9 +45,9 @@ def test_call_types_agree_with_the_labels_and_with_our_table(real_data, tmp_path
 @pytest.mark.parametrize(
     ("name", "least"),
     [
-        ("choruses", {"whole_f1": 0.78, "line_f1": 0.95, "ari": 0.6}),
-        ("spotted-dolphins", {"whole_f1": 0.55, "line_f1": 0.85}),
-        ("wild-whistles", {"whole_f1": 0.65, "line_f1": 0.92}),
+        ("choruses", {"whole_f1": 0.79, "line_f1": 0.95, "ari": 0.7}),
+        ("spotted-dolphins", {"whole_f1": 0.6, "line_f1": 0.85}),
+        ("wild-whistles", {"whole_f1": 0.7, "line_f1": 0.92}),
         ("field-whistles", {"whole_f1": 0.83, "line_f1": 0.95}),
     ],
 )

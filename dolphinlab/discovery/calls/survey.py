@@ -177,7 +177,13 @@ def survey(
     block_cells: int = BLOCK_CELLS,
     progress: Progress = quietly,
 ) -> Survey:
-    """Find and measure every call in a recording of any length, from `skip_s` on."""
+    """Find and measure every call in a recording of any length.
+
+    sensitivity: more lowers the score that a call needs; see `least_score`.
+    skip_s: the seconds at the start that are not searched.
+    block_cells: how much of the spectrogram is held at once, which does not change the result.
+    progress: wraps the blocks, to show how far the work is.
+    """
     frames, needed = frame_count(sound, scales), least_score(sensitivity)
     step = max(1, block_cells // (len(scales.bins) * TILE_FRAMES)) * TILE_FRAMES
     starts = range(0, frames, step)
