@@ -4,8 +4,8 @@ We replace or delete only a file that we wrote and that is unchanged since, and 
 ready. Anything else is kept, and named in the log.
 
 To this end a folder has a hidden ledger with the SHA-256 of each file that we wrote in it. New files are
-first written to a draft folder, and `publish` then moves them in. Commands do so through `results.claim`
-and `results.claim_file`.
+first written to a draft folder, and `publish` then moves them in. Commands do so through `claims.claim`
+and `claims.claim_file`.
 """
 
 import hashlib

@@ -277,8 +277,10 @@ def test_the_users_own_tables_survive_results_in_their_project(tmp_path, caplog)
 def test_a_folder_of_format_1_is_set_aside_and_its_exports_are_replaced(learned, tmp_path):
     out = shutil.copytree(learned, tmp_path / "out", ignore=shutil.ignore_patterns(".*"))
     shutil.copy(Path(__file__).parents[1] / "stored/format-1/run.json", out)
+    (out / "rules.csv").write_text("rule,sequences\np01 p02,3\n")  # an empty table would equal its successor
+    before = contents(out)
     discover(written(tmp_path / "b.wav", hiss(1)), out, overwrite=True)
-    assert contents(out / "kept-1") == contents(learned) and not (out / "repertoire.npz").exists()
+    assert contents(out / "kept-1") == before and not (out / "repertoire.npz").exists()
     assert [path.name for path in (out / "raven").rglob("*.txt")] == ["b.wav.selections.txt"]
 
 

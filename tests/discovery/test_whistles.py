@@ -7,6 +7,7 @@ import pytest
 from seas import add, hiss, pulses, scene, sweep
 
 from dolphinlab.datasets import ships, voices
+from dolphinlab.datasets.choruses import chorus
 from dolphinlab.discovery.calls.joins import bridge, joined
 from dolphinlab.discovery.calls.linking import best_joins
 from dolphinlab.discovery.calls.pieces import peaks
@@ -125,9 +126,7 @@ def test_seven_voices_are_reported_as_dense_and_are_no_burst_pulse():
 
 
 def test_sensitivity_only_moves_the_threshold_on_the_score():
-    samples = hiss(14)
-    for k, amplitude in enumerate(np.geomspace(0.0015, 0.02, 24)):
-        add(samples, 1 + k / 2, sweep([8_000, 9_000], 0.25, amplitude=amplitude))
+    samples = chorus(20, np.random.default_rng(0), whistles_per_s=3, level_db=8).samples
     strict, usual, eager = (surveyed(samples, sensitivity=value)[1] for value in (0.5, 1, 3))
     assert 0 < len(strict) < len(usual) < len(eager)
     assert usual["onset_s"].tolist() == eager["onset_s"][eager["score"] >= 0.5].tolist()

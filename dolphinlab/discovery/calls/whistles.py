@@ -18,6 +18,7 @@ from dolphinlab.discovery.sound.spans import cut
 _FADE_GAPS = 2.5  # a whistle that fades may be gone for this many gap_s
 _WORTH_CHANCE = 0.45  # a stretch of line whose chance is lower costs more than it adds
 _END_CHANCE = 0.6  # a whistle ends where the map last gives it this chance
+_BENEFIT = 2.5  # of the doubt: the chances of a faint line count this many times
 _DOUBT = 0.5  # only the chance above this speaks for a whistle
 _EVEN_CALLS = 0.3  # as much as this many min_call_s of certainty gives a score of one half
 _COPY_SHARE, _COPY_BINS = 0.7, 1.5  # this much of a copy lies this near to where a copy would
@@ -35,20 +36,34 @@ class Whistle(NamedTuple):
         return self.start + len(self.bins)
 
 
-def _trimmed(lines: Lines, seen: WhistleMap, shortest: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """The start, bins and chances of each line, without its doubtful ends."""
-    chances = expit(along(seen.line, *lines))
-    for start, first, last in zip(lines.starts.tolist(), lines.edges[:-1], lines.edges[1:]):
-        if last - first < shortest:
-            continue
-        # A scrap at the far end of a bridge is worth less than the bridge costs.
-        worth = np.cumsum(chances[first:last] - _WORTH_CHANCE)
-        best_end = np.argmax(worth - np.minimum.accumulate(worth).clip(max=0))
-        best_start = np.argmin(np.r_[0, worth[:best_end]])
-        sure = best_start + np.flatnonzero(chances[first:last][best_start : best_end + 1] > _END_CHANCE)
-        if len(sure) > 1:
-            kept = slice(first + sure[0], first + sure[-1] + 1)
-            yield start + sure[0], lines.bins[kept].clip(0, seen.line.shape[1] - 1), chances[kept]
+class _Part(NamedTuple):
+    start: int
+    bins: np.ndarray
+    chances: np.ndarray
+    faint: bool  # the map is nowhere sure of it for long, so only a raised sensitivity makes it a call
+
+
+def _sure_frames(chances: np.ndarray) -> slice:
+    """A line without its doubtful ends."""
+    # A scrap at the far end of a bridge is worth less than the bridge costs.
+    worth = np.cumsum(chances - _WORTH_CHANCE)
+    best_end = np.argmax(worth - np.minimum.accumulate(worth).clip(max=0))
+    best_start = np.argmin(np.r_[0, worth[:best_end]])
+    sure = best_start + np.flatnonzero(chances[best_start : best_end + 1] > _END_CHANCE)
+    return slice(sure[0], sure[-1] + 1) if len(sure) else slice(0, 0)
+
+
+def _trimmed(lines: Lines, seen: WhistleMap, shortest: int) -> Iterator[_Part]:
+    """The lines that are long enough for a call, cut back to where the map supports them."""
+    all_chances = expit(along(seen.line, *lines))
+    for (start, bins), chances in zip(lines.each(), np.split(all_chances, lines.edges[1:-1])):
+        for faint in (False, True) if len(bins) >= shortest else ():
+            kept = _sure_frames(chances * _BENEFIT if faint else chances)
+            if kept.stop - kept.start >= max(2, shortest):
+                yield _Part(
+                    start + kept.start, bins[kept].clip(0, seen.line.shape[1] - 1), chances[kept], faint
+                )
+                break
 
 
 @njit(cache=True, nogil=True)
@@ -80,16 +95,19 @@ def _copies(starts: np.ndarray, edges: np.ndarray, pitches: np.ndarray, scores: 
     return copies
 
 
-def _scored(parts: list[tuple[int, np.ndarray, np.ndarray]], scales: Scales) -> list[Whistle]:
+def _scored(parts: list[_Part], scales: Scales) -> list[Whistle]:
     """Each line is scored on the evidence that no stronger one has used."""
     if not parts:
         return []
-    starts, bins, chances = zip(*sorted(parts, key=lambda part: part[0]))
+    starts, bins, chances, faint = zip(*sorted(parts, key=lambda part: part.start))
     lines = Lines(np.array(starts), np.cumsum([0, *map(len, bins)]), np.concatenate(bins, dtype="f"))
-    evidence = np.maximum(np.concatenate(chances) - _DOUBT, 0)
+    benefit = np.where(faint, _BENEFIT, 1).repeat(np.diff(lines.edges))
+    evidence = np.maximum(np.concatenate(chances) * benefit - _DOUBT, 0) / benefit
     whole = np.add.reduceat(evidence, lines.edges[:-1])
-    own = np.add.reduceat(evidence * ~shared(*lines, whole), lines.edges[:-1])
+    strengths = np.where(faint, -1 / (1 + whole), whole)  # a faint line yields to every sure one
+    own = np.add.reduceat(evidence * ~shared(*lines, strengths), lines.edges[:-1])
     scores = own / (own + _EVEN_CALLS * scales.min_call_s / scales.hop_s) * (own > _OWN_SHARE * whole)
+    scores[list(faint)] /= 2  # below one half, and so below every line that is sure
     scores[_copies(lines.starts, lines.edges, lines.bins + scales.bins.start, scores)] = 0
     return [Whistle(int(starts[i]), bins[i], scores[i]) for i in np.flatnonzero(scores)]
 
@@ -103,11 +121,11 @@ def trace(evidence: Evidence, scales: Scales, first: int = 0) -> tuple[list[Whis
     longest_gap = min(LONGEST_GAP, scales.frames(_FADE_GAPS * scales.gap_s) // step)
     linked = link(find_pieces(seen), seen, ratio, first_bin, longest_gap)
     lines, shortest = [], max(2, scales.frames(scales.min_call_s))
-    for start, *points in _trimmed(linked, seen, shortest // step):
-        at = np.arange(step * (len(points[0]) - 1) + 1) / step
-        bins, chances = (np.interp(at, np.arange(len(values)), values) for values in points)
-        for a, b in cut(chances, scales, first + step * start):
+    for part in _trimmed(linked, seen, shortest // step):
+        at = np.arange(step * (len(part.bins) - 1) + 1) / step
+        bins, chances = (np.interp(at, np.arange(len(own)), own) for own in (part.bins, part.chances))
+        for a, b in cut(chances, scales, first + step * part.start):
             if b - a >= shortest:
-                lines.append((step * start + a, bins[a:b], chances[a:b]))
+                lines.append(_Part(step * part.start + a, bins[a:b], chances[a:b], part.faint))
     pulsing = expit(seen.pulsed.max(axis=1)).repeat(2 * step)[: len(evidence.ratio)]
     return _scored(lines, scales), pulsing
