@@ -41,16 +41,27 @@ Skip = Annotated[float, Option(help="Leave out the first seconds of each file, s
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the per-file work on this dask scheduler.")
 ]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="OURS THEIRS", help="Which column of your table holds what. May be repeated."),
+]
 
 
 class TakesPairs(TyperCommand):
-    """A command whose --set takes two values and repeats, for which typer has no annotation."""
+    """A command whose --set and --column take two values and repeat, for which typer has no annotation."""
 
     def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
         words, joined = iter(arguments), []
         for word in words:
-            joined += [word, "=".join(islice(words, 2))] if word == "--set" else [word]
+            joined += [word, "=".join(islice(words, 2))] if word in ("--set", "--column") else [word]
         return super().parse_args(context, joined)
+
+
+def _arguments(options: dict[str, Any]) -> dict[str, Any]:
+    """A command's options as its verb takes them."""
+    typed = (pair.partition("=") for pair in options.pop("columns") or ())
+    columns = {ours: theirs for ours, _, theirs in typed}
+    return options | ({"columns": columns} if columns else {})
 
 
 def _value(text: str) -> Any:
@@ -77,6 +88,7 @@ def discover(
         list[str] | None,
         Option(metavar="LABEL", help="A label of the examples that means noise. May be repeated."),
     ] = None,
+    columns: Columns = None,
     sensitivity: Annotated[float, Option(help="More finds fainter calls, and more false ones.")] = 1.0,
     lumping: Annotated[float, Option(help="More makes fewer and wider types.")] = 1.0,
     changes: Annotated[
@@ -109,7 +121,7 @@ def discover(
     overwrite: Overwrite = False,
 ) -> None:
     """Find the calls in recordings and learn their repertoire."""
-    options = dict(locals())
+    options = _arguments(dict(locals()))
     typed = (change.partition("=") for change in options.pop("changes") or ())
     pairs = {name.replace("-", "_"): _value(text) for name, _, text in typed}
     dolphinlab.Settings.check_names(pairs)
@@ -149,19 +161,22 @@ def annotate(
     dolphinlab.annotate(**locals())
 
 
-@app.command()
+@app.command(cls=TakesPairs)
 def compare(
-    calls: Annotated[Path, Argument(metavar="CALLS", help="calls.csv, or Raven or Audacity annotations.")],
+    calls: Annotated[
+        list[Path], Argument(metavar="CALLS...", help="Result folders, tables of calls, or annotations.")
+    ],
     metadata: Annotated[
         Path, Option(metavar="TABLE", help="file and context; optionally group, onset_s, offset_s.")
     ],
     out: Out,
+    columns: Columns = None,
     seed: Seed = 0,
     report: Report = True,
     overwrite: Overwrite = False,
 ) -> None:
     """Test whether calls differ between behavioural contexts."""
-    pairs = dolphinlab.compare(**locals())
+    pairs = dolphinlab.compare(**_arguments(locals() | {"calls": calls[0] if len(calls) == 1 else calls}))
     typer.echo(
         pairs[["context_a", "context_b", "effect", "p_value", "p_adjusted"]].round(4).to_string(index=False)
     )
@@ -176,17 +191,18 @@ def export(folder: Results, seed: Seed = 0) -> None:
 app.add_typer(classify, name="classify")
 
 
-@classify.command()
+@classify.command(cls=TakesPairs)
 def train(
     clips: Clips,
     label: Label,
     out: Annotated[Path, Option(metavar="MODEL", help="The file for the model.")],
+    columns: Columns = None,
     channel: Channel = 1,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn from labelled clips."""
-    dolphinlab.classify.train(**locals())
+    dolphinlab.classify.train(**_arguments(locals()))
 
 
 @classify.command()
@@ -202,18 +218,19 @@ def predict(
     dolphinlab.classify.predict(**locals())
 
 
-@classify.command()
+@classify.command(cls=TakesPairs)
 def evaluate(
     clips: Clips,
     label: Label,
     out: Out,
+    columns: Columns = None,
     channel: Channel = 1,
     seed: Seed = 0,
     report: Report = True,
     overwrite: Overwrite = False,
 ) -> None:
     """Measure the accuracy on recordings that training has not heard."""
-    dolphinlab.classify.evaluate(**locals())
+    dolphinlab.classify.evaluate(**_arguments(locals()))
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})

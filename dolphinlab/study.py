@@ -188,7 +188,11 @@ class Study(Holdings):
             study.repertoire, settings=study.repertoire.settings | {"rule_threshold": new.rule_threshold}
         )
         return replace(
-            study, rules=rules_in(study.patterns, new), settings=new, repertoire=repertoire, folder=None
+            study,
+            rules=rules_in(study.calls, study.patterns, new),
+            settings=new,
+            repertoire=repertoire,
+            folder=None,
         )
 
     def _relearn(self, settings: Settings, changes: Iterable[str]) -> Self:

@@ -106,7 +106,7 @@ def _noting_removed(
         yield name, survey, transcript
 
 
-def rules_in(patterns: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+def rules_in(calls: pd.DataFrame, patterns: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     rng = np.random.default_rng(settings.seed)
     return find_rules(patterns, gap_s=settings.scales.bout_gap_s, rng=rng, threshold=settings.rule_threshold)
 
@@ -144,7 +144,7 @@ def _fill(out: Path, recordings: Recordings, repertoire: Repertoire | None) -> p
         _within_audio(calls, table, whole=recordings.settings.clips),
         _within_audio(patterns, table),
     )
-    rules = rules_in(patterns, recordings.settings)
+    rules = rules_in(calls, patterns, recordings.settings)
     for name, made in recordings.machines.items():
         if len(made):
             parts.append(calls_table(made, recordings.scales, files=name).assign(reason=_MACHINE))

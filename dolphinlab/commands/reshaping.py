@@ -75,7 +75,7 @@ def selected(study: H, names: Iterable[str] | None, where: str | None) -> H:
         tables |= {"calls": calls, "patterns": patterns_without(tables["patterns"], missing, calls)}
         steps += (f"selected where {where}",)
     tables["contours"] = study.contours[study.contours["id"].isin(tables["calls"]["id"])]
-    tables["rules"] = rules_in(tables["patterns"], study.settings)
+    tables["rules"] = rules_in(tables["calls"], tables["patterns"], study.settings)
     audio = AnalysedAudio({file: study.audio.origins[file] for file in files}, study.audio.scales)
     tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
     return replace(study, **tables, audio=audio, steps=steps, folder=None)
@@ -105,7 +105,7 @@ def joined(one: H, other: Holdings) -> H:
     parts: list[Holdings] = [one, other]
     tables = {name: _stacked([getattr(part, name) for part in parts]) for name in TABLES}
     tables["calls"] = tables["calls"].drop(columns=REVIEW_COLUMNS, errors="ignore")
-    tables["rules"] = rules_in(tables["patterns"], one.settings)
+    tables["rules"] = rules_in(tables["calls"], tables["patterns"], one.settings)
     repertoire = one.repertoire
     if repertoire and other.repertoire:
         names = {*repertoire.catalogue.types.tolist()} ^ {*other.repertoire.catalogue.types.tolist()}
