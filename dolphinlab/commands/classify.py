@@ -18,6 +18,7 @@ from dolphinlab.files.atomic import write_text
 from dolphinlab.files.audio import Paths, find_audio
 from dolphinlab.files.claims import claim, claim_file
 from dolphinlab.files.clips import read_clips
+from dolphinlab.files.columns import Columns
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.species_models import read_species_model, write_species_model
 from dolphinlab.files.tables import write_table
@@ -36,13 +37,21 @@ _BATCH = 1000  # files whose descriptions are held at once while predicting
 
 @checked
 def train(
-    clips: File, label: str, out: File, *, seed: int = 0, channel: int = 1, overwrite: bool = False
+    clips: File,
+    label: str,
+    out: File,
+    *,
+    columns: Columns = None,
+    seed: int = 0,
+    channel: int = 1,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
     """Learn from labelled clips and save the model. Returns each row's `status`.
 
     clips: a table with the column `file`, the labels, and perhaps `group` (see docs/species.md).
     label: the column to learn.
     out: the model's file.
+    columns: your names for our columns, such as {"file": "Clip"}.
     seed: draws the random features. The same seed gives the same model.
     channel: the channel to listen to, counted from 1.
     overwrite: replace a different model at `out`.
@@ -52,7 +61,7 @@ def train(
     >>> predict("insects.model", "insects/field-cricket-1.wav")["label"].tolist()
     ['field cricket']
     """
-    out, table = Path(out).expanduser(), read_clips(clips, label)
+    out, table = Path(out).expanduser(), read_clips(clips, label, columns)
     _spare_inputs([out], [Path(clips), *table["path"].dropna()])
     with claim_file(out, _run("classify train", table, label, seed, channel), overwrite=overwrite) as draft:
         table, used, describer = hear_table(table, seed, channel)
@@ -106,6 +115,7 @@ def evaluate(
     label: str,
     out: File | None = None,
     *,
+    columns: Columns = None,
     seed: int = 0,
     channel: int = 1,
     report: bool = True,
@@ -118,6 +128,7 @@ def evaluate(
     clips: a table with the column `file`, the labels, and perhaps `group` and `fold` (see docs/species.md).
     label: the column to learn.
     out: a folder for the tables and the report. Without it, nothing is written.
+    columns: your names for our columns, such as {"file": "Clip"}.
     seed: draws the random features and deals the folds.
     channel: the channel to listen to, counted from 1.
     report: also write report.html in `out`.
@@ -129,7 +140,7 @@ def evaluate(
     True
     """
     with kept_warnings() as notes:
-        table = read_clips(clips, label)
+        table = read_clips(clips, label, columns)
         if out is None:
             return _cross_validate(table, seed, channel, notes)[0]
         out = Path(out).expanduser()

@@ -14,6 +14,7 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import SUFFIXES
 from dolphinlab.files.claims import RUN
+from dolphinlab.files.columns import Columns
 from dolphinlab.files.formats import read_file
 from dolphinlab.files.metadata import CONTEXT_COLUMNS
 from dolphinlab.files.names import FileNames
@@ -193,6 +194,7 @@ def read_annotations(
     *,
     whole_clips: bool = False,
     ignore: Iterable[Path] = (),
+    columns: Columns = None,
 ) -> pd.DataFrame:
     """Read a calls table, a Raven table, an Audacity label track, or a folder of them, less `ignore`.
 

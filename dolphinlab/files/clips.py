@@ -10,6 +10,7 @@ import pandas as pd
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import find_audio
+from dolphinlab.files.columns import Columns
 from dolphinlab.files.groups import read_groups
 from dolphinlab.files.tables import column_key, match_files, read_table
 from dolphinlab.wording import listed
@@ -29,7 +30,7 @@ def _locate(typed_names: Iterable[str], folder: Path) -> dict[str, Path]:
     return {name: Path(os.path.realpath(path)) for name, path in found.items()}
 
 
-def read_clips(path: str | os.PathLike[str], label: str) -> pd.DataFrame:
+def read_clips(path: str | os.PathLike[str], label: str, columns: Columns = None) -> pd.DataFrame:
     """A CLIPS table as `file, path, label, group, fold, status`, indexed by its row numbers.
 
     A blank group or fold stays blank. A row that cannot be used says why in `status`; the others are "ok".

@@ -14,6 +14,7 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import COLUMNS, annotation_files, check_ends, read_annotations
 from dolphinlab.files.audio import find_audio, open_audio
+from dolphinlab.files.columns import Columns
 from dolphinlab.files.names import FileNames
 from dolphinlab.files.tables import WrongTable, composed
 
@@ -72,7 +73,9 @@ def _locate(names: Iterable[str], root: Path, recordings: Mapping[str, Path]) ->
     return {name: path for name in names if (path := find(name))}
 
 
-def read_examples(path: str | os.PathLike[str], recordings: Mapping[str, Path] | None = None) -> pd.DataFrame:
+def read_examples(
+    path: str | os.PathLike[str], recordings: Mapping[str, Path] | None = None, columns: Columns = None
+) -> pd.DataFrame:
     """Read what `read_annotations` does, a table of labelled clips, or a folder with a subfolder per label.
 
     Each example has the `path` of readable audio, found near the table or among `recordings` (as

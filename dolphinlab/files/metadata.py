@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.errors import InputError
+from dolphinlab.files.columns import Columns
 from dolphinlab.files.groups import read_groups
 from dolphinlab.files.tables import column_key, composed, numbers, read_table
 
@@ -40,7 +41,7 @@ def _spelling(table: pd.DataFrame, column: str) -> str:
     return next((name for name in _SYNONYMS[column] if name in table), column)
 
 
-def read_metadata(source: Table) -> pd.DataFrame:
+def read_metadata(source: Table, columns: Columns = None) -> pd.DataFrame:
     """`file, context, group, onset_s, offset_s`, indexed by row. A blank time is the file's start or end."""
     if isinstance(source, pd.DataFrame):
         name, table = "The metadata", source.reset_index(drop=True)
