@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from dolphinlab.discovery.calls.measurements import CALL, KINDS
+from dolphinlab.discovery.calls.measurements import KINDS, TONAL
+from dolphinlab.discovery.calls.parameters import PARAMETERS
 from dolphinlab.discovery.sound.scales import Scales
 
 
@@ -28,8 +29,11 @@ def calls_table(
 ) -> pd.DataFrame:
     """calls.csv, from records of measurements.CALL."""
     measures = {
-        name: calls[name].astype(float).round(1) for name in CALL.names or () if name.endswith(("_hz", "_db"))
+        name: calls[name].astype(float).round(1)
+        for name in ("low_hz", "high_hz", "peak_hz", "snr_db", "click_rate_hz")
     }
+    whistled = calls["kind"] == TONAL
+    parameters = {name: np.where(whistled, calls[name].astype(float).round(1), np.nan) for name in PARAMETERS}
     return pd.DataFrame(
         {
             "id": pd.Series(ids, range(len(calls)), str),
@@ -45,6 +49,7 @@ def calls_table(
             **measures,
             "overlap": calls["overlap"],
             "score": calls["score"].astype(float).round(3),
+            **parameters,
         }
     )
 

@@ -9,6 +9,7 @@ import pytest
 import dolphinlab
 from dolphinlab.bundled import DATA
 from dolphinlab.discovery import scoring
+from dolphinlab.discovery.calls.parameters import PARAMETERS
 from dolphinlab.discovery.line_scoring import score_lines
 
 
@@ -84,4 +85,4 @@ def test_files_from_real_recorders(real_data, tmp_path):
     recordings = pd.read_csv(tmp_path / "recordings.csv")
     assert len(recordings) == 7 and recordings["status"].str.startswith("ok").all()
     assert not calls["file"].str.startswith("extensible").any()
-    assert calls.drop(columns="click_rate_hz").notna().all(axis=None)
+    assert calls.drop(columns=["click_rate_hz", *PARAMETERS]).notna().all(axis=None)

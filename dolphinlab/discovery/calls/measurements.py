@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from scipy.ndimage import uniform_filter1d
 
+from dolphinlab.discovery.calls.parameters import PARAMETERS, whistle_parameters
 from dolphinlab.discovery.calls.whistles import Whistle
 from dolphinlab.discovery.sound.scales import Scales
 
@@ -26,6 +27,7 @@ CALL = np.dtype(
         ("peak_hz", np.float32),
         ("snr_db", np.float32),
         ("click_rate_hz", np.float32),
+        *((name, np.float32) for name in PARAMETERS),  # these mean something only in a tonal call
         ("sketch", np.float32, SKETCH),  # a crude outline, from which rare sounds can be told
     ]
 )
@@ -144,6 +146,8 @@ def measure(
             line_hz.max(),
             line_hz[power.argmax()],
         )
+        for name, value in zip(PARAMETERS, whistle_parameters(np.arange(len(bins)) * scales.hop_s, line_hz)):
+            call[name] = value
         outline_hz = line_hz[((np.arange(SKETCH - 4) + 0.5) * len(bins) / (SKETCH - 4)).astype(int)]
     band = np.array([*outline_hz, call["low_hz"], call["high_hz"]]) / (scales.high_hz - scales.low_hz)
     call["sketch"] = [*(4 * band), np.log(len(ratio)), call["kind"]]
