@@ -16,7 +16,7 @@ that was edited, or is not ours, is moved to a subfolder kept-1 if it is in the 
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -27,11 +27,12 @@ from filelock import Timeout
 from dolphinlab.errors import InputError, plain_errors
 from dolphinlab.files.archives import FORMAT_VERSION
 from dolphinlab.files.atomic import write_text
-from dolphinlab.files.ownership import HIDDEN, drafting, lock, owned, publish
+from dolphinlab.files.ownership import HIDDEN, drafting, lock, owned, publish, written
 from dolphinlab.files.ownership import digest as digest
 
 RUN = "run.json"
 CORRECTIONS = "corrections.jsonl"
+FIGURES = "figures"  # the subfolder of a report's figures, which come and go with it
 _OVERWRITE = "--overwrite (in Python, overwrite=True)"
 
 
@@ -115,6 +116,7 @@ class Claim:
         patterns = []  # a run that is repeated, perhaps only in part, outdates nothing
         if not self.repeated:
             patterns = [*self.run["outputs"], *_earlier_outputs(self.folder, self.earlier)]
+        figures = set() if self.repeated else written(self.folder, FIGURES)
         # A pattern without a wildcard is a name: a file of the old run must not stay under it.
         in_the_way = {*_matching(self.draft, ["**/*"]), *patterns} - _matching(self.folder, self.shared)
         with lock(self.folder, "corrections"):
@@ -123,10 +125,13 @@ class Claim:
             publish(
                 self.draft,
                 self.folder,
-                outdated=_matching(self.folder, patterns),
-                movable=in_the_way if self.overwrite else {RUN},
+                outdated=_matching(self.folder, patterns) | figures,
+                movable=in_the_way | figures if self.overwrite else {RUN},
                 seal=RUN,
             )
+        if figures:
+            with suppress(OSError):  # the user keeps files there
+                (self.folder / FIGURES).rmdir()
 
 
 @contextmanager

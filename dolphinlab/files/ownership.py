@@ -95,6 +95,12 @@ def edited(folder: Path, name: str) -> bool:
     return bool(_read_ledger(folder).get(name)) and not owned(folder, [name])
 
 
+def written(folder: Path, subfolder: str) -> set[str]:
+    """The files of a subfolder that we wrote, whether or not they have changed since."""
+    names = {path.relative_to(folder).as_posix() for path in folder.glob(f"{subfolder}/*")}
+    return names & {name for name, digests in _read_ledger(folder).items() if digests}
+
+
 def unrecorded(folder: Path, names: Iterable[str]) -> set[str]:
     """Those of these files that exist, and of which the ledger knows nothing."""
     return {name for name in set(names) - _read_ledger(folder).keys() if os.path.lexists(folder / name)}

@@ -1,6 +1,12 @@
 """Executed notebooks as single HTML files that load nothing from anywhere."""
 
+import ast
+import json
+import logging
+import os
 import re
+import shutil
+import warnings
 from html import escape
 from itertools import groupby
 from pathlib import Path
@@ -16,12 +22,17 @@ from pygments.lexers import PythonLexer
 
 from dolphinlab.bundled import NOTEBOOKS
 from dolphinlab.errors import InputError
-from dolphinlab.files.ownership import update
-from dolphinlab.views.running import read_notebook, run_notebook
+from dolphinlab.files.atomic import write_text
+from dolphinlab.files.claims import FIGURES
+from dolphinlab.files.ownership import drafting, publish, written
+from dolphinlab.views.showing import display, onto_sheet
+from dolphinlab.views.style import our_look
 
 # The browser enforces it: no script runs and no request leaves, whatever a label has smuggled in.
 POLICY = "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
+_NOTEBOOKS_DISPLAY = "from IPython.display import display"  # a report has its own
+log = logging.getLogger("dolphinlab")
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _NOTEBOOK_LINK = re.compile(r'(<a href="[^":#]+)\.ipynb(?=["#])')
 
@@ -69,13 +80,13 @@ def _printed(text: str, kind: str) -> str:
     return f'<pre class="{kind}">{escape(text)}</pre>' if text else ""
 
 
-def _shown(output: Any, report: bool) -> str:
+def _shown(output: Any) -> str:
     if output.output_type == "error":
         return _printed("\n".join(output.traceback), "error")
     data = output.data
     if "image/png" in data:
         picture = f'<img alt="A plot" src="data:image/png;base64,{escape(data["image/png"])}">'
-        if _WIDGET in data and not report:
+        if _WIDGET in data:
             picture += f"<figcaption>{escape(data['text/plain'])}. Change these in JupyterLab.</figcaption>"
         return f"<figure>{picture}</figure>"
     if _WIDGET in data:
@@ -86,14 +97,14 @@ def _shown(output: Any, report: bool) -> str:
     return f'<div class="output">{html}</div>' if html else _printed(data.get("text/plain", ""), "stdout")
 
 
-def _cell(cell: Any, report: bool) -> str:
+def _cell(cell: Any) -> str:
     if cell.cell_type != "code":
         return markdown(cell.source) if cell.cell_type == "markdown" else ""
-    parts = [] if report or not cell.source.strip() else [_highlight(cell.source)]
+    parts = [_highlight(cell.source)] if cell.source.strip() else []
     for stream, outputs in groupby(cell.outputs, lambda output: output.get("name")):
         if stream is None:
-            parts += [_shown(output, report) for output in outputs]
-        elif stream == "stdout" or not report:  # warnings name paths of the machine
+            parts += [_shown(output) for output in outputs]
+        else:
             parts.append(_printed("".join(output.text for output in outputs), stream))
     return "\n".join(parts)
 
@@ -110,17 +121,51 @@ def page(title: str, body: str) -> str:
     )
 
 
-def notebook_page(notebook: Any, *, report: bool = False, navigation: str = "") -> str:
-    """An executed notebook as a page, between two copies of `navigation`. A report shows no code."""
-    cells = (_cell(cell, report) for cell in notebook.cells)
+def notebook_page(notebook: Any, *, navigation: str = "") -> str:
+    """An executed notebook as a page, between two copies of `navigation`."""
+    cells = map(_cell, notebook.cells)
     return page(summary(notebook)[0], "\n".join([navigation, *cells, navigation]))
 
 
-def render_report(name: str, folder: str | Path) -> Path:
-    """Run `notebooks/reports/<name>.ipynb` over a result folder, and write `report.html` there."""
-    source = read_notebook((NOTEBOOKS / "reports" / f"{name}.ipynb").read_text(encoding="utf-8"))
-    notebook, error = run_notebook(source, {"folder": str(Path(folder).resolve())})
-    if error:
-        raise InputError(f"The tables in {folder} are complete, but the report failed: {error}")
-    update(Path(folder), {"report.html": notebook_page(notebook, report=True)})
-    return Path(folder) / "report.html"
+def _run_cell(source: str, names: dict[str, Any]) -> None:
+    """Run a cell as a notebook would, showing the value of its last line."""
+    lines = [line for line in ast.parse(source).body if ast.unparse(line) != _NOTEBOOKS_DISPLAY]
+    last = lines.pop() if lines and isinstance(lines[-1], ast.Expr) else None
+    exec(compile(ast.Module(lines, []), "report", "exec"), names)
+    if isinstance(last, ast.Expr):
+        value = eval(compile(ast.Expression(last.value), "report", "eval"), names)
+        if value is not None:
+            display(value)
+
+
+def _report_page(name: str, folder: Path, draft: Path, parameters: dict[str, Any]) -> str:
+    """A report's cells run in this process: a kernel would take longer to start than they do to run."""
+    cells = json.loads((NOTEBOOKS / "reports" / f"{name}.ipynb").read_bytes())["cells"]
+    names: dict[str, Any] = {"display": display}
+    with onto_sheet(draft) as sheet, our_look(alone=True), warnings.catch_warnings(action="ignore"):
+        for number, cell in enumerate(cells, 1):
+            if cell["cell_type"] == "markdown":
+                sheet.parts.append(markdown("".join(cell["source"])))
+                continue
+            try:
+                _run_cell("".join(cell["source"]), names)
+            except Exception as error:
+                raise InputError(
+                    f"The tables in {folder} are complete, but the report failed: "
+                    f"cell {number}: {type(error).__name__}: {error}"
+                ) from error
+            if "parameters" in cell["metadata"].get("tags", []):
+                names |= {"folder": str(folder.resolve()), **parameters}
+    return page(cells[0]["source"][0].strip("# \n"), "\n".join(sheet.parts))
+
+
+def render_report(name: str, folder: str | Path, **parameters: Any) -> Path:
+    """Run `notebooks/reports/<name>.ipynb` over a result folder. Write report.html and its figures there."""
+    folder = Path(folder)
+    with drafting(folder) as draft:
+        write_text(draft / "report.html", _report_page(name, folder, draft, parameters))
+        if os.path.lexists(folder / FIGURES) and not (folder / FIGURES).is_dir():
+            log.warning(f"{folder / FIGURES} is not a folder, so the report's figures were not saved.")
+            shutil.rmtree(draft / FIGURES, ignore_errors=True)
+        publish(draft, folder, outdated=written(folder, FIGURES))
+    return folder / "report.html"

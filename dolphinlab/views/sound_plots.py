@@ -1,7 +1,5 @@
 """Spectrograms with calls, contours and patterns drawn on; codebooks; influence maps."""
 
-import re
-import zlib
 from collections.abc import Sequence
 from math import ceil
 
@@ -14,23 +12,13 @@ from matplotlib.patches import Rectangle
 
 from dolphinlab.discovery.patterns.features import influence_maps
 from dolphinlab.discovery.sound.spectrogram import Spectrogram
-from dolphinlab.views.style import COLOURS, figure
+from dolphinlab.views.labels import GREY, colour_of
+from dolphinlab.views.style import figure
 
 INK = LinearSegmentedColormap.from_list("ink", ["#ffffff", "#9db4c4", "#2c4a63", "#050d18"])
-GREY = "#7d8894"
 QUIET_DB = 3.0  # above the background; weaker cells stay white
 LOUD_DB, LOUD_QUANTILE = 16.0, 0.997
-TYPE_COLOURS = COLOURS[:-1]  # the last one is a grey, which means untyped here
 NAMED_SHARE = 0.017  # of the picture's width: the name of a shorter pattern does not fit
-
-
-def colour_of(name: str) -> str:
-    """The colour of a type or pattern, the same in every picture. Untyped calls are grey."""
-    if not name:
-        return GREY
-    numbered = re.fullmatch(r"[tp](\d{1,6})", name)
-    number = int(numbered[1]) - 1 if numbered else zlib.crc32(name.encode())
-    return TYPE_COLOURS[number % len(TYPE_COLOURS)]
 
 
 def loud_db(values_db: np.ndarray) -> float:

@@ -12,8 +12,9 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from dolphinlab.study import Study
+from dolphinlab.views.explorer import Explorer
+from dolphinlab.views.showing import paragraph, say
 from dolphinlab.views.sound_plots import annotated
-from dolphinlab.views.widgets import Explorer, paragraph, say
 
 STEPS = (0.25, 0.35, 0.5, 0.7, 0.85, 1.0, 1.2, 1.5, 2.0, 3.0, 4.0)
 SHOWN_FRAMES = 1600

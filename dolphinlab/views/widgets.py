@@ -4,18 +4,17 @@ import inspect
 import math
 from base64 import b64encode
 from collections.abc import Callable
-from html import escape
 from io import BytesIO
 from typing import Any
 
-import ipywidgets
 import numpy as np
 import soundfile
 import soxr
-from IPython.display import display
 from matplotlib.figure import Figure
 
-from dolphinlab.views.style import png
+from dolphinlab.views.showing import display, show_html
+from dolphinlab.views.showing import paragraph as paragraph
+from dolphinlab.views.showing import say as say
 
 AUDIBLE_HZ = 20_000
 SLOWED_TOP_HZ = 12_000
@@ -25,61 +24,14 @@ _TAILS_PER_S = 20  # a twentieth of a second of silence ends each clip
 _MP3_RATES_HZ = (16_000, 24_000, 32_000, 48_000)
 
 
-class Explorer(ipywidgets.VBox):
-    """Controls above a picture that follows them; see `explore`."""
-
-    def __init__(self, draw: Callable[..., Figure], controls: dict[str, Any]) -> None:
-        defaults = {name: parameter.default for name, parameter in inspect.signature(draw).parameters.items()}
-        self.draw = draw
-        self.controls = {
-            name: _control(name, given, defaults.get(name, inspect.Parameter.empty))
-            for name, given in controls.items()
-        }
-        # Outside any callback, so that an error here fails the cell and with it an unattended run.
-        self.image = ipywidgets.Image(value=self._picture(), layout={"max_width": "100%"})
-        self.problem = ipywidgets.HTML()
-        row = ipywidgets.HBox(list(self.controls.values()), layout={"flex_flow": "row wrap"})
-        super().__init__([row, self.problem, ipywidgets.Box([self.image], layout={"display": "block"})])
-        for control in self.controls.values():
-            control.observe(self._redraw, "value")
-
-    def _picture(self) -> bytes:
-        return png(self.draw(**{name: control.value for name, control in self.controls.items()}))
-
-    def _redraw(self, _change: Any) -> None:
-        try:
-            self.image.value = self._picture()
-        except Exception as error:  # JupyterLab would bury it in the log console
-            self.problem.value = paragraph(f"{type(error).__name__}: {error}", "color: #c0392b")
-            self.image.layout.visibility = "hidden"
-        else:
-            self.problem.value = ""
-            self.image.layout.visibility = "visible"
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        settings = (f"{c.description}: {getattr(c, 'label', c.value)}" for c in self.controls.values())
-        still = {"image/png": b64encode(self.image.value).decode(), "text/plain": ", ".join(settings)}
-        return super()._repr_mimebundle_(**options) | still
-
-
-def _control(name: str, given: Any, default: Any) -> ipywidgets.ValueWidget:
-    control = ipywidgets.interactive.widget_from_abbrev(given, default)
-    if control is None:
-        raise TypeError(f"{name}={given!r} is neither a widget, a (low, high, step) tuple nor a list.")
-    control.description = control.description or name.replace("_", " ")
-    control.style.description_width = "initial"
-    control.layout.width = control.layout.width or "360px"
-    if hasattr(control, "continuous_update"):
-        control.continuous_update = False  # a drag would queue one drawing per pixel
-    return control
-
-
 def explore(draw: Callable[..., Figure], /, **controls: Any) -> None:
     """Show `draw(**values)` under its controls: live in JupyterLab, a picture on a page.
 
     A control is a widget, `(low, high)` or `(low, high, step)` for a slider, a list or dict for a menu,
     or a bool. These shorthands start at the default of `draw`'s parameter of the same name.
     """
+    from dolphinlab.views.explorer import Explorer  # slow to import
+
     display(Explorer(draw, controls))
 
 
@@ -129,18 +81,7 @@ def listen(
 ) -> None:
     """Show a player. Ultrasound is slowed down; give the call's `high_hz` to slow it no more than needed."""
     html = player(samples, rate_hz, high_hz=high_hz, slower=slower)
-    display({"text/html": html, "text/plain": f"{len(samples) / rate_hz:.2f} s of sound"}, raw=True)
-
-
-def paragraph(text: str, style: str = "") -> str:
-    """Plain text as HTML. JupyterLab looks for formulas even there, but never across an element."""
-    plain = escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
-    return f'<p style="white-space: pre-line; {style}">{plain}</p>'
-
-
-def say(text: str) -> None:
-    """Show text as a paragraph, exactly as it is: no Markdown, HTML or formulas."""
-    display({"text/html": paragraph(text), "text/plain": text}, raw=True)
+    show_html(html, f"{len(samples) / rate_hz:.2f} s of sound")
 
 
 def show_source(function: Callable[..., Any]) -> None:

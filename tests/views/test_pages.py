@@ -46,7 +46,7 @@ def test_a_kernel_that_dies_is_an_error():
 
 
 def test_a_report_shows_results_but_no_code_or_paths(tmp_path, monkeypatch):
-    code = "import sys, pathlib\nprint(folder, file=sys.stderr)\nprint(pathlib.Path(folder, 'x').read_text())"
+    code = "import pathlib, warnings\nwarnings.warn(folder)\npathlib.Path(folder, 'x').read_text()"
     tiny.write_pair(tmp_path / "reports/tiny", code, parameters="folder = ''")
     monkeypatch.setattr(pages, "NOTEBOOKS", tmp_path)
     folder = tmp_path / "it's {a} $folder"

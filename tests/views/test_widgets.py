@@ -8,6 +8,7 @@ import pytest
 import soundfile
 
 from dolphinlab.views import widgets
+from dolphinlab.views.explorer import Explorer
 from dolphinlab.views.style import figure, png
 
 
@@ -29,7 +30,7 @@ def test_labels_are_never_formulas_and_log_axes_stay_readable():
 
 def test_one_output_holds_both_the_widget_and_its_picture():
     slider = ipywidgets.FloatSlider(0.5, description="Share")
-    view = widgets.Explorer(titled, {"size": (0, 9), "name": ["a", "b"], "grid": True, "share": slider})
+    view = Explorer(titled, {"size": (0, 9), "name": ["a", "b"], "grid": True, "share": slider})
     bundle = view._repr_mimebundle_()
     assert "application/vnd.jupyter.widget-view+json" in bundle
     assert b64decode(bundle["image/png"]) == png(titled(share=0.5))
@@ -41,7 +42,7 @@ def test_one_output_holds_both_the_widget_and_its_picture():
 def test_an_error_fails_the_first_drawing_and_is_shown_later():
     with pytest.raises(ZeroDivisionError):
         widgets.explore(titled, size=[0])
-    view = widgets.Explorer(titled, {"size": (0, 9)})
+    view = Explorer(titled, {"size": (0, 9)})
     view.controls["size"].value = 0
     assert "ZeroDivisionError" in view.problem.value
     view.controls["size"].value = 1
@@ -84,7 +85,7 @@ def test_a_player_says_what_was_done_to_the_sound(monkeypatch):
 
 def test_source_and_text_are_shown_as_they_are(monkeypatch):
     shown = []
-    monkeypatch.setattr(widgets, "display", lambda bundle, raw: shown.append(bundle))
+    monkeypatch.setattr("IPython.display.display", lambda bundle, raw: shown.append(bundle))
 
     @numba.njit
     def kernel(x):
