@@ -20,6 +20,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Audio, open_audio
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import load, save
+from dolphinlab.files.start_times import start_time
 from dolphinlab.progress import progress
 from dolphinlab.settings import DETECTION, Settings
 from dolphinlab.threads import in_threads
@@ -187,6 +188,7 @@ class Recordings(Mapping[str, Recording]):
         table = pd.DataFrame(
             [self._row(name, self.settings.channel) for name in self.checked], columns=columns
         )
+        table["start_time"] = table["file"].map(start_time)
         remarks = table[table["status"] != "ok"].sort_values("status", ascending=False, kind="stable")
         for row in remarks.head(_NAMED).itertuples():
             log.warning(f"{row.file}: {row.status.removeprefix('ok; ')}")
