@@ -38,8 +38,10 @@ from dolphinlab.settings import Settings
 TABLES = ("calls", "contours", "patterns", "rules", "recordings", "removed", "dense")
 REVIEWED = "corrected in review"
 REVIEW_COLUMNS = ["automatic_type", "corrected"]
-_MEASURES = ("_s", "_hz", "_db", "score", "channel", "sequences", "shuffled")  # how their names end
+_COUNTS = ("inflections", "steps", "loops")
+_MEASURES = ("_s", "_hz", "_db", "score", "channel", "sequences", "shuffled", *_COUNTS)  # how their names end
 _WHOLE = {"sample_rate_hz": "Int64", "channel": int, "sequences": int}
+_WHOLE |= dict.fromkeys(_COUNTS, "Int64")
 _FACTS = ("command", "examples", "examples_from", "repertoire", "code")
 
 
@@ -106,6 +108,8 @@ class Holdings:
         if result.corrections.history or edited(folder, "calls.csv"):
             steps += (REVIEWED,)
         ids, descriptions = read_descriptions(folder)
+        # Calls that were added where none had been found have only a blank for a description.
+        learned = (folder / REPERTOIRE).exists() or descriptions[:, 0].any()
         held = cls(
             calls=calls if result.corrections.history else calls.drop(columns=REVIEW_COLUMNS),
             contours=result.contours(calls["id"]),
@@ -114,7 +118,7 @@ class Holdings:
             recordings=_typed(result.recordings, folder / "recordings.csv"),
             removed=removed,
             dense=_typed(result.dense, folder / "dense.csv"),
-            repertoire=read_repertoire(folder) if len(ids) or (folder / REPERTOIRE).exists() else None,
+            repertoire=read_repertoire(folder) if learned else None,
             settings=settings,
             audio=AnalysedAudio(result.origins, result.scales),
             steps=steps,

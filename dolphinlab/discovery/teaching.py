@@ -42,6 +42,27 @@ def _follow(
     return np.flatnonzero(now != types), now[now != types].astype(str)
 
 
+def corrected_catalogue(
+    old: Catalogue, calls: pd.DataFrame, names: Mapping[str, str], ids: pd.Index, descriptions: np.ndarray
+) -> Catalogue:
+    """With its types given these `names`, and with the calls that are marked `corrected` as examples."""
+    retyped = calls["id"].isin(old.ids) & (calls["type"] != calls["automatic_type"].map(names).fillna(""))
+    placed = calls[(calls["corrected"] | retyped) & (calls["kind"] != "clicks")]
+    # A rejected call becomes an example of no type, so that sounds like it stay untyped.
+    placed = placed.assign(type=placed["type"].mask(placed["rejected"], ""))
+    was_example = placed["id"].isin(old.ids)
+    turn_in_type = placed.sort_values("id").groupby("type").cumcount().reindex(placed.index)
+    placed = placed[was_example | (turn_in_type < _CORRECTED_PER_TYPE)]
+    placed = placed[placed["id"].isin(ids)]
+    followers, their_types = _follow(old, calls, names, ids, descriptions)
+    return old.corrected(
+        names,
+        np.r_[placed["id"].to_numpy(str), old.ids[followers]],
+        np.r_[placed["type"].to_numpy(str), their_types],
+        np.r_[descriptions[ids.get_indexer(placed["id"])], old.descriptions[followers]],
+    )
+
+
 def with_corrections(
     repertoire: Repertoire,
     calls: pd.DataFrame,
@@ -49,22 +70,8 @@ def with_corrections(
     ids: pd.Index,
     descriptions: np.ndarray,
 ) -> Repertoire:
-    """With its types given these `names`, and with the calls that are marked `corrected` as examples."""
-    # A rejected call becomes an example of no type, so that sounds like it stay untyped.
-    placed = calls[calls["corrected"] & (calls["kind"] != "clicks")]
-    placed = placed.assign(type=placed["type"].mask(placed["rejected"], ""))
-    was_example = placed["id"].isin(repertoire.catalogue.ids)
-    turn_in_type = placed.sort_values("id").groupby("type").cumcount().reindex(placed.index)
-    placed = placed[was_example | (turn_in_type < _CORRECTED_PER_TYPE)]
-    placed = placed[placed["id"].isin(ids)]
-    old = repertoire.catalogue
-    followers, their_types = _follow(old, calls, names, ids, descriptions)
-    catalogue = old.corrected(
-        names,
-        np.r_[placed["id"].to_numpy(str), old.ids[followers]],
-        np.r_[placed["type"].to_numpy(str), their_types],
-        np.r_[descriptions[ids.get_indexer(placed["id"])], old.descriptions[followers]],
-    )
+    """A repertoire that has learned from a review. `names` gives each automatic type's present name."""
+    catalogue = corrected_catalogue(repertoire.catalogue, calls, names, ids, descriptions)
     click_type = names.get(repertoire.click_type, repertoire.click_type)
     return dataclasses.replace(repertoire, catalogue=catalogue, click_type=click_type)
 

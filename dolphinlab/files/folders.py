@@ -10,12 +10,14 @@ import pandas as pd
 
 from dolphinlab.arguments import checked
 from dolphinlab.discovery.sound.scales import stored_scales
+from dolphinlab.discovery.sound.spectrogram import Sound
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio, Origin
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.audio import Audio, Paths, find_audio
 from dolphinlab.files.claims import damaged_run, read_run
 from dolphinlab.files.corrections import Corrections
+from dolphinlab.files.mended import with_mended_contours
 from dolphinlab.files.ownership import HIDDEN
 from dolphinlab.files.tables import as_typed, match_files, numbers, read_table
 
@@ -117,7 +119,17 @@ class ResultFolder(AnalysedAudio):
         return self._table(DENSE, texts, measures) if listed else pd.DataFrame(columns=texts + measures)
 
     def contours(self, ids: Iterable[str]) -> pd.DataFrame:
-        """The traced points (id, time_s, frequency_hz) of these calls."""
+        """The traced points (id, time_s, frequency_hz) of these calls, as the corrections have left them."""
+        wanted = set(ids)
+        mended = {name: call for name, call in self.corrections.mended.items() if name in wanted}
+        return with_mended_contours(self.traced(wanted), mended)
+
+    def sound(self, file: str) -> Sound:
+        audio = self._open(file)
+        return Sound(audio.rate_hz, audio.frames, audio.blocks)
+
+    def traced(self, ids: Iterable[str]) -> pd.DataFrame:
+        """The points of these calls in contours.csv, which knows nothing of a review."""
         wanted, path = set(ids), self.folder / "contours.csv"
         kinds = {"id": str, "time_s": float, "frequency_hz": float}
         try:

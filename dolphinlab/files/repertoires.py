@@ -15,7 +15,9 @@ from dolphinlab.discovery.teaching import with_corrections, with_hand_edits
 from dolphinlab.errors import InputError
 from dolphinlab.files.archives import load_model, save_model
 from dolphinlab.files.claims import CORRECTIONS
+from dolphinlab.files.correction_log import in_force, read_log
 from dolphinlab.files.corrections import Corrections
+from dolphinlab.files.mended import mended_in, with_mended_descriptions
 from dolphinlab.files.ownership import edited, owned
 
 REPERTOIRE = "repertoire.npz"
@@ -87,7 +89,7 @@ def description_rows(ids: np.ndarray, descriptions: np.ndarray) -> np.ndarray:
 
 
 def read_descriptions(folder: Path) -> tuple[pd.Index, np.ndarray]:
-    """The ids of a result folder's calls, and their [call, step, dimension], left on disk until used."""
+    """The ids of a result folder's calls, the mended ones too, and their [call, step, dimension]."""
     damaged = InputError(f"{folder / DESCRIPTIONS} is missing or damaged. Restore it from a copy.")
     try:
         records = np.load(folder / DESCRIPTIONS, mmap_mode="r")
@@ -96,22 +98,33 @@ def read_descriptions(folder: Path) -> tuple[pd.Index, np.ndarray]:
         raise damaged from error
     if descriptions.ndim != 3 or not ids.is_unique or edited(folder, DESCRIPTIONS):
         raise damaged
-    return ids, descriptions
+    try:
+        mended = mended_in(in_force(read_log(folder / CORRECTIONS)))
+        return with_mended_descriptions(ids, descriptions, mended)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{folder / CORRECTIONS} is damaged: a description does not fit.") from error
 
 
-def read_repertoire(folder: Path) -> Repertoire:
-    """A result folder's repertoire, as edits to the types in calls.csv and then the review have left it."""
-    has_calls, reviewed = (folder / "calls.csv").exists(), (folder / CORRECTIONS).exists()
+def read_repertoire(folder: Path, *, review: bool = True) -> Repertoire:
+    """A result folder's repertoire, as edits to the types in calls.csv and then the `review` have left it."""
+    has_calls, reviewed = (folder / "calls.csv").exists(), review and (folder / CORRECTIONS).exists()
     if has_calls and not (folder / REPERTOIRE).exists():
-        raise InputError(f"{folder} has no repertoire: no calls were found to learn one from.")
+        raise InputError(
+            f"{folder} has no repertoire: no calls were found to learn one from. "
+            "To learn one from calls that you have added, give this folder to discover as --calls."
+        )
     repertoire = load(folder / REPERTOIRE, Repertoire)
     maybe_edited = has_calls and not owned(folder, ["calls.csv"])
     if not (maybe_edited or reviewed):
         return repertoire
     corrections = Corrections(folder, ["kind"])
     calls, (ids, descriptions) = corrections.all_calls(), read_descriptions(folder)
+    mended = calls["id"].isin(list(corrections.mended))
     if maybe_edited:
-        repertoire = with_hand_edits(repertoire, calls, ids, descriptions)
+        repertoire = with_hand_edits(repertoire, calls[~mended], ids, descriptions)
     if reviewed:
+        calls["corrected"] |= mended & (calls["type"] != "")  # whoever drew a call has seen its type
         repertoire = with_corrections(repertoire, calls, corrections.type_map, ids, descriptions)
     return repertoire

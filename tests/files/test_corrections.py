@@ -93,7 +93,7 @@ def test_a_line_torn_anywhere_loses_only_itself(review):
     ("old", "new", "message"),
     [
         ('"rename"', '"ren', "damaged at correction 1"),
-        ('"format_version": 1', '"format_version": 2', "newer"),
+        ('"format_version": 2', '"format_version": 3', "newer"),
     ],
 )
 def test_a_damaged_or_newer_log_is_refused(review, old, new, message):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dolphinlab.discovery.calls.best_path import complete_line, is_pure, tone_gains
 from dolphinlab.discovery.calls.evidence import Evidence, weigh
-from dolphinlab.discovery.calls.excerpts import batches
+from dolphinlab.discovery.calls.excerpts import Recording, batches
 from dolphinlab.discovery.calls.measurements import CALL, erase_line, leading_line, measure
 from dolphinlab.discovery.calls.survey import (
     BLOCK_CELLS,
@@ -73,6 +73,15 @@ class Boxed(NamedTuple):
     call: np.ndarray  # a record of measurements.CALL
     line_hz: np.ndarray  # empty unless the call is tonal
     ratio: np.ndarray  # the power over background in its frames, without other animals' whistles
+    noise: np.ndarray  # the background where it starts
+
+    def recording(self, sound: Sound, scales: Scales) -> Recording:
+        """The recording as if this were its only call, which is what a repertoire describes."""
+        frames, none = frame_count(sound, scales), np.empty(0, CALL)
+        noise = np.broadcast_to(self.noise, (frames // TILE_FRAMES + 1, len(self.noise)))
+        return Recording(
+            sound, Survey(frames, self.call[None], self.line_hz, noise, none, np.empty((0, 2), int))
+        )
 
 
 @dataclass(frozen=True)
@@ -188,7 +197,9 @@ def _train(heard: _Stretch, span: slice, band: slice, noise: np.ndarray) -> np.n
     return calls.reshape(())
 
 
-def _measure(heard: _Stretch, box: Box, pins: Sequence[Sequence[float]] = ()) -> Boxed:
+def _measure(
+    heard: _Stretch, box: Box, pins: Sequence[Sequence[float]] = (), *, broad: bool = False
+) -> Boxed:
     scales, band = heard.scales, box.band(heard.scales)
     start, stop = box.span(scales, frame_count(heard.sound, scales))
     span = slice(*_heard(np.array([[start, stop]]), scales)[0] - heard.first)
@@ -202,7 +213,7 @@ def _measure(heard: _Stretch, box: Box, pins: Sequence[Sequence[float]] = ()) ->
 
     near = [whistle for whistle in heard.whistles if whistle.start < span.stop and whistle.stop > span.start]
     call, line = _train(heard, span, band, noise), None
-    if len(ratio) == stop - start:
+    if len(ratio) == stop - start and not broad:
         line = _line(heard, near, span, band, pinned, clicking=call is not None)
     alone = ratio.copy()
     for whistle in near if scales.voices > 1 else ():
@@ -213,15 +224,24 @@ def _measure(heard: _Stretch, box: Box, pins: Sequence[Sequence[float]] = ()) ->
         own = _within(alone, band) if line is None else ratio
         call = measure(own, line, noise, scales, start=start, score=1.0)
     call["start"], call["stop"], call["score"] = start, stop, 1.0
-    return Boxed(call, np.empty(0, np.float32) if line is None else scales.hertz(line).astype("f"), alone)
+    return Boxed(
+        call, np.empty(0, np.float32) if line is None else scales.hertz(line).astype("f"), alone, noise
+    )
 
 
 def measure_box(
-    sound: Sound, scales: Scales, box: Box, pins: Sequence[Sequence[float]] = (), *, clip: bool = False
+    sound: Sound,
+    scales: Scales,
+    box: Box,
+    pins: Sequence[Sequence[float]] = (),
+    *,
+    broad: bool = False,
+    clip: bool = False,
 ) -> Boxed:
     """Trace and measure the call in one box, from the audio near it alone.
 
     pins: points (time_s, frequency_hz) that the contour must pass through. With any, the call is a whistle.
+    broad: the call is known to be no whistle.
     clip: the recording is one call, whose background is found as in `survey_clip`.
     """
     frames = frame_count(sound, scales)
@@ -231,7 +251,7 @@ def measure_box(
         noise = clip_background(read_spectrogram(sound, scales))[first // TILE_FRAMES :]
     else:
         noise = _background(sound, scales, first, min(stop, frames))
-    return _measure(_listen(sound, scales, spans, noise), box, pins)
+    return _measure(_listen(sound, scales, spans, noise), box, pins, broad=broad)
 
 
 def survey_boxes(

@@ -13,6 +13,7 @@ from dolphinlab.discovery.patterns.dtw import References, all_pairs
 MAP_SHAPE = (1.5, 1.0)
 _DIMENSIONS = 32
 _SHORTLIST = 2000  # calls that are warped against one
+_VOTERS, _NEAREST = 8, 3  # calls of each type that are warped against one, and those that count
 _SAMPLE = 300  # calls that are warped against each other
 _LAND = 0.13  # the islands' squared radii add up to this
 _ROOM = 1.3  # times its radius stays free around an island
@@ -57,13 +58,18 @@ class Similarity:
     """Calls, known by their place in `calls` and in `descriptions` ([call, step, dimension]).
 
     DTW against every call would be slow, so each has a sketch: a short vector that finds the few worth
-    warping. Click trains have no description, and are sketched and compared by their measurements.
+    warping. Click trains have no description, nor have calls without a repertoire; these go by their measures.
     """
 
     def __init__(self, calls: pd.DataFrame, descriptions: np.ndarray) -> None:
-        self.descriptions, self.clicks = descriptions, (calls["kind"] == "clicks").to_numpy()
+        self.descriptions = descriptions
+        self.clicks = (calls["kind"] == "clicks").to_numpy() | ~descriptions[:, 0].any(axis=1)
+        self.sketches = np.zeros((len(calls), _DIMENSIONS), np.float32)
+        if not len(calls):
+            return
         thirds = descriptions.reshape(len(calls), -1, 3, descriptions.shape[2]).mean(axis=2, dtype=np.float32)
-        self.sketches = _widest(thirds.reshape(len(calls), -1), _DIMENSIONS)
+        widest = _widest(thirds.reshape(len(calls), -1), _DIMENSIONS)
+        self.sketches[:, : widest.shape[1]] = widest
         measures = np.log(calls.reindex(columns=_CLICK_MEASURES)[self.clicks].astype(float).clip(lower=1e-3))
         scores = ((measures - measures.mean()) / (measures.std() + _LEAST_SPREAD)).fillna(0)
         self.sketches[self.clicks, -len(_CLICK_MEASURES) :] = scores.to_numpy(np.float32) / _CLICK_SCALE
@@ -74,16 +80,31 @@ class Similarity:
             return squareform(pdist(self.sketches[places]))
         return all_pairs(self.descriptions[places].astype(np.float32))
 
-    def most_like(self, call: int, among: np.ndarray) -> np.ndarray:
-        """The call itself, then the calls of `among` that are nearest to it, nearest first."""
+    def _by_sketch(self, call: int, among: np.ndarray) -> np.ndarray:
+        """The other calls of `among` that can be compared with one, those with the nearest sketch first."""
         among = among[(self.clicks[among] == self.clicks[call]) & (among != call)]
         ways = self.sketches[among] - self.sketches[call]
-        places = np.r_[call, among[np.argsort(np.vecdot(ways, ways))[:_SHORTLIST]]]
-        if self.clicks[call]:
-            return places
-        shortlist = self.descriptions[places].astype(np.float32)
-        distances = References(shortlist).distances(shortlist[:1])[0]
-        return np.r_[call, places[1:][np.argsort(distances[1:], kind="stable")]]
+        return among[np.argsort(np.vecdot(ways, ways))]
+
+    def _from(self, call: int, places: np.ndarray) -> np.ndarray:
+        if self.clicks[call] or not len(places):
+            return np.linalg.norm(self.sketches[places] - self.sketches[call], axis=1)
+        references = References(self.descriptions[places].astype(np.float32))
+        return references.distances(self.descriptions[[call]].astype(np.float32))[0]
+
+    def most_like(self, call: int, among: np.ndarray) -> np.ndarray:
+        """The call itself, then the calls of `among` that are nearest to it, nearest first."""
+        places = self._by_sketch(call, among)[:_SHORTLIST]
+        return np.r_[call, places[np.argsort(self._from(call, places), kind="stable")]]
+
+    def nearest_types(self, call: int, types: np.ndarray, count: int) -> list[int]:
+        """The nearest call of each of the nearest types. `types` numbers each call's, with -1 for none."""
+        places = self._by_sketch(call, np.flatnonzero(types >= 0))
+        near = pd.DataFrame({"place": places, "type": types[places]}).groupby("type").head(_VOTERS)
+        near = near[near["type"].isin(near["type"].unique()[: 2 * count])]
+        near = near.assign(distance=self._from(call, near["place"].to_numpy())).sort_values("distance")
+        voters = near.groupby("type").head(_NEAREST).groupby("type")
+        return voters["place"].first()[voters["distance"].mean().nsmallest(count).index].tolist()
 
     def smaller_half(self, members: np.ndarray) -> np.ndarray:
         """Cut two or more calls in two by Ward's linkage. Beyond a sample, each follows its nearest."""

@@ -9,7 +9,7 @@ import numpy as np
 from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE, Similarity
 from dolphinlab.errors import InputError
 from dolphinlab.files.claims import CORRECTIONS
-from dolphinlab.files.corrections import Entry
+from dolphinlab.files.correction_log import Entry
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.repertoires import DESCRIPTIONS, read_descriptions
 from dolphinlab.views.review.exporter import Exporter
