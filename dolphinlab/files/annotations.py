@@ -14,24 +14,19 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import SUFFIXES
 from dolphinlab.files.claims import RUN
-from dolphinlab.files.columns import Columns
-from dolphinlab.files.formats import read_file
-from dolphinlab.files.metadata import CONTEXT_COLUMNS
-from dolphinlab.files.names import FileNames
+from dolphinlab.files.columns import Choices, Columns, InDoubt, choosing, read_sheet
+from dolphinlab.files.formats import Marks, read_marks
+from dolphinlab.files.names import FileNames, is_sound_name, sound_named, sounds_of_table
 from dolphinlab.files.tables import WrongTable, column_key, read_table
+from dolphinlab.files.timing import is_raven
 from dolphinlab.progress import progress
+from dolphinlab.wording import listed
 
 COLUMNS = ["file", "onset_s", "offset_s", "type", "source", "row"]
-_TABLE_SUFFIXES = {".txt", ".csv", ".tsv", ".xlsx", ".xlsm"}
+_TABLE_SUFFIXES = {".txt", ".csv", ".tsv", ".xlsx", ".xlsm", ".textgrid"}
 # Annotations that we do not read. A recording that has only such a file is not a silent one.
-_OTHER_SUFFIXES = {".textgrid", ".eaf", ".svl", ".lab", ".xls", ".ods", ".numbers", ".mat", ".json", ".xml"}
-_FILE_COLUMNS = ("file", "filename", "file_name", "begin_file", "begin_path", "recording")
+_OTHER_SUFFIXES = {".eaf", ".svl", ".lab", ".xls", ".ods", ".numbers", ".mat", ".json", ".xml"}
 _TIME_COLUMN = re.compile("onset|start|begin")
-_NAME_ENDING = re.compile(
-    r"(?:\.Table\.\d+|\.Band\.Limited\.Energy\.Detector|\.BirdNET\.\w+(?:\.table)?)?"
-    r"(?:[._ -](?:selections?|labels?|annotations?|audacity|raven))*$",
-    re.IGNORECASE,
-)
 _ROUNDING_S = 0.01  # a time may pass the end of its audio by this much unremarked
 log = logging.getLogger("dolphinlab")
 
@@ -81,41 +76,69 @@ def _analysed(path: Path) -> list[str]:
     return list(recordings["file"][was_analysed(recordings)])
 
 
-def _raven_sounds(table: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """The name and the full path of each selection's sound file, as far as the table gives them."""
-    paths = [path.replace("\\", "/") for path in table["begin_path"].tolist()]
-    names = table["file"].tolist() if "file" in table else [path.rpartition("/")[2] for path in paths]
-    if len(set(names)) < len(set(paths)) and all(paths):
-        shared = [len(set(level)) > 1 for level in zip(*(path.split("/") for path in paths))].index(True)
-        names = ["/".join(path.split("/")[shared:]) for path in paths]
-    return names, paths
+def _folder_of(file: Path, root: Path) -> str:
+    return "".join(f"{part}/" for part in file.parent.relative_to(root).parts)
 
 
-def _read_named(
-    path: Path, root: Path, beside: FileNames, whole: bool
-) -> tuple[pd.DataFrame, dict[str, list[str]]]:
-    """One file's calls, and each recording that it covers with the spellings to look for, surest first."""
-    table, silent = read_file(path, whole)
-    folder = "".join(f"{part}/" for part in path.parent.relative_to(root).parts)
-    raven = "selection" in table or "begin_path" in table
-    stem = _NAME_ENDING.sub("", path.stem) or path.stem
-    names = table["file"].tolist() if "file" in table else [""] * len(table)
-    names, paths = _raven_sounds(table) if "begin_path" in table else (names, [""] * len(names))
-    covered = dict.fromkeys([*_analysed(path), *silent], "") | dict(zip(names, paths))
-    if not covered and (raven or "file" not in table):
+def _refuse_unknown_file_column(marks: Marks, own: str, is_recording: bool, known: FileNames) -> None:
+    """A table without a file column describes one recording, unless another column names recordings."""
+    if marks.sheet is None:
+        return
+    columns = {key: key for key in marks.sheet.header if key in marks.calls and key not in marks.sheet.theirs}
+    if marks.sheet.theirs.get("type") == "name" and not marks.sheet.chosen("type"):
+        columns["name"] = "type"
+    for key, column in columns.items():
+        cells = {cell for cell in marks.calls[column].tolist() if isinstance(cell, str) and cell}
+        sounds = set(filter(is_sound_name, cells))
+        if not is_recording:
+            sounds |= {cell for cell in cells if not cell.isdigit() and known.fits(cell)}
+        if len(sounds) > 1 or (sounds and not FileNames([own]).fits(min(sounds))):
+            name = repr(marks.sheet.header[key])
+            raise marks.sheet.doubt(
+                f"{name} seems to name sound files. Give --column file {name}, or remove that column."
+            )
+    if known.suffixes and not is_recording and len(marks.calls):
+        log.warning(
+            f"{marks.sheet.source} has no column 'file', and no recording has its name. "
+            f"{marks.sheet.listing()} Name the column with --column file NAME."
+        )
+
+
+def _refuse_sequence_time(marks: Marks, named: Iterable[str], own: str | None) -> None:
+    """Raven names a table after the first of its files. If all calls are in another, it came later."""
+    if own and marks.sheet and is_raven(marks.sheet) and "file_offset_s" not in marks.calls:
+        for name in (name for name in named if name and not FileNames([own]).fits(Path(name).name)):
+            raise InputError(
+                f"{marks.sheet.source} is named after {own}, but its calls are in {name}, so it may span "
+                "several sound files. In Raven, add the measurement File Offset (s)."
+            )
+
+
+def _place(marks: Marks, path: Path, root: Path, beside: FileNames, known: FileNames) -> dict[str, list[str]]:
+    """Name each call's recording. Returns those covered, with the spellings to look for, surest first."""
+    folder = _folder_of(path, root)
+    raven = "selection" in marks.calls or bool(marks.sheet and is_raven(marks.sheet))
+    names = marks.calls["file"].tolist() if "file" in marks.calls else [""] * len(marks.calls)
+    covered = dict.fromkeys(_analysed(path), "") | marks.named
+    guess, stems = sounds_of_table(path.stem)
+    own = next((stem for stem in stems if beside.fits(stem) or known.fits(stem)), None)
+    if "file" not in marks.calls or (not covered and (raven or own or guess != path.stem)):
         covered[""] = ""
-    if "" in covered and len(covered) > 1:
-        raise InputError(f"{path}, row {table.index[names.index('')]} names no sound file.")
+    if "" in names and len(covered) > 1:
+        raise InputError(f"{path}, row {marks.calls.index[names.index('')]} names no sound file.")
+    _refuse_sequence_time(marks, covered, own)
     places, spellings = {}, {}
     for name, full_path in covered.items():
-        typed = name.replace("\\", "/") or beside.find(path.stem) or beside.find(stem) or stem
+        typed = sound_named(name) or beside.find(own or guess) or own or guess
         places[name] = typed if ("/" in typed and raven) or re.match(r"/|\w:/", typed) else folder + typed
         located = [full_path, f"{path.parent.as_posix()}/{typed}"] if raven or not name else []
-        spellings[places[name]] = [*filter(None, located), places[name], typed, name or path.stem]
-    files = pd.Series([places[name] for name in names], table.index, str)
-    table = table.assign(file=files, source=str(path), row=table.index)
-    table.attrs["one_recording"] = "" in covered
-    return table, spellings
+        spellings[places[name]] = [*filter(None, located), places[name], typed]
+    if "" in covered:
+        _refuse_unknown_file_column(marks, own or guess, bool(own), known)
+    files = pd.Series([places[name] for name in names], marks.calls.index, str)
+    marks.calls = marks.calls.assign(file=files, source=str(path), row=marks.calls.index)
+    marks.unmarked, marks.one_recording = [places[name] for name in marks.unmarked], "" in covered
+    return spellings
 
 
 def _identify(spellings: Mapping[str, list[str]], known: FileNames) -> dict[str, str]:
@@ -127,15 +150,18 @@ def _identify(spellings: Mapping[str, list[str]], known: FileNames) -> dict[str,
 
 
 def _drop_copies(calls: pd.DataFrame) -> pd.DataFrame:
-    """Count a call once where two files hold it, as a Raven table and its Audacity twin do."""
-    if (shared := calls.groupby("file")["source"].nunique() > 1).any():
-        sources = calls["source"][calls["file"] == shared.idxmax()].unique()
+    """Count a call once where two files or two annotators give it, as a Raven table and its twin do."""
+    sources = calls["source"]
+    if "annotator" in calls:
+        sources = sources + " (" + calls["annotator"] + ")"
+    if (shared := sources.groupby(calls["file"]).nunique() > 1).any():
+        first, second, *_ = sources[calls["file"] == shared.idxmax()].unique()
         log.warning(
-            f"{shared.sum()} recordings are annotated in several files, such as {shared.idxmax()} in "
-            f"{sources[0]} and {sources[1]}. Their calls are pooled; identical ones count once."
+            f"{shared.sum()} recordings are annotated several times, such as {shared.idxmax()} in "
+            f"{first} and {second}. Their calls are pooled; identical ones count once."
         )
         keys = [calls["file"], calls["onset_s"].round(4), calls["offset_s"].round(4), calls["type"]]
-        calls = calls[calls["source"] == calls.groupby(keys)["source"].transform("first")]
+        calls = calls[sources == sources.groupby(keys).transform("first")]
     return calls.reset_index(drop=True)
 
 
@@ -147,14 +173,26 @@ def _note_lookalikes(types: Iterable[str], path: Path) -> None:
             log.warning(f"{path}: {first[key]!r} and {name!r} count as different types.")
 
 
-def _recordings_of(file: Path, root: Path, known: FileNames) -> set[str]:
+def _check_labels(files: Mapping[Path, Marks]) -> None:
+    """Calls may lack labels, but not because we overlooked the column that holds them."""
+    for marks in files.values():
+        if marks.unknown_labels and marks.sheet:
+            text = (
+                f"no column is known to hold the calls' types. If {listed(map(repr, marks.unknown_labels))} "
+                "does, give --column type NAME."
+            )
+            if "type" not in marks.sheet.theirs and any(any(other.calls["type"]) for other in files.values()):
+                raise marks.sheet.doubt(f"other tables have labels, but here {text}")
+            marks.sheet.say(f"{text} {marks.sheet.listing()}")
+
+
+def _recordings_of(file: Path, root: Path, known: FileNames, choices: Choices) -> set[str]:
     """The recordings that a file is about although it gave no calls: by its rows, or else by its name."""
-    folder = "".join(f"{part}/" for part in file.parent.relative_to(root).parts)
-    names = [file.stem, _NAME_ENDING.sub("", file.stem)]
+    folder, names = _folder_of(file, root), sounds_of_table(file.stem)[1]
     with suppress(InputError):
-        table = read_table(file, [_FILE_COLUMNS]) if _is_table(file) else pd.DataFrame()
-        if any(map(_TIME_COLUMN.match, table)) and table.columns.intersection(CONTEXT_COLUMNS).empty:
-            names = list(table[table.columns.intersection(_FILE_COLUMNS)[0]].unique())
+        sheet = read_sheet(file, ["file"], ["context"], Choices(choices)) if _is_table(file) else None
+        if sheet and any(map(_TIME_COLUMN.match, sheet.header)) and "context" not in sheet.theirs:
+            names = list(map(sound_named, sheet.cells["file"].unique()))
     found = set()
     for name in filter(None, names):
         with suppress(InputError):  # it could mean several
@@ -163,7 +201,7 @@ def _recordings_of(file: Path, root: Path, known: FileNames) -> set[str]:
 
 
 def _unread(
-    path: Path, errors: Mapping[Path, InputError], covered: set[str], recordings: list[str]
+    path: Path, errors: Mapping[Path, InputError], covered: set[str], recordings: list[str], choices: Choices
 ) -> tuple[set[str], set[str]]:
     """The recordings whose annotations in a folder were not all read, and those of which we cannot tell."""
     files, closed = _files_below(path)
@@ -173,7 +211,7 @@ def _unread(
         log.warning(f"Skipped: {folder.filename} cannot be read: {folder.strerror}.")
     for file, error in errors.items():
         log.warning(f"Skipped: {error}")
-        about = _recordings_of(file, path, known)
+        about = _recordings_of(file, path, known, choices)
         if isinstance(error, WrongTable):  # beside a table that was read, it is likely to hold something else
             unread |= about & uncovered
         else:
@@ -181,9 +219,9 @@ def _unread(
             unplaced |= not about
     for file in files:
         if file.suffix.lower() in _OTHER_SUFFIXES and (
-            about := _recordings_of(file, path, known) & uncovered
+            about := _recordings_of(file, path, known, choices) & uncovered
         ):
-            log.warning(f"Skipped: {file} is not a calls table, a Raven table or an Audacity label track.")
+            log.warning(f"Skipped: {file} is not a table, an Audacity label track or a TextGrid.")
             unread |= about
     return unread, uncovered - unread if unplaced else set()
 
@@ -196,11 +234,12 @@ def read_annotations(
     ignore: Iterable[Path] = (),
     columns: Columns = None,
 ) -> pd.DataFrame:
-    """Read a calls table, a Raven table, an Audacity label track, or a folder of them, less `ignore`.
+    """Read a table of calls, an Audacity label track, a TextGrid, or a folder of them, less `ignore`.
 
     `source` and `row` tell where each call stands. `file` is spelt as in `recordings` where it is among
     them. `attrs["files"]` lists every recording covered, also those without calls. `attrs["unread"]` lists
     those whose annotations were not read, and `attrs["doubtful"]` those that a skipped file may be about.
+    Where given, `low_hz`, `high_hz` and `channel` (from 1) are numbers. `columns` maps our names to theirs.
     """
     path = Path(os.path.abspath(Path(path).expanduser()))
     root = path if path.is_dir() else path.parent
@@ -211,29 +250,32 @@ def read_annotations(
 
     ignored = {os.path.realpath(file) for file in ignore} if path.is_dir() else set()
     files = [file for file in annotation_files(path) if os.path.realpath(file) not in ignored]
-    tables, errors = [], {}
+    given = [] if recordings is None else list(recordings)
+    known, read, errors = FileNames(given), {}, {}
     spellings: dict[str, list[str]] = {}
-    for file in progress(files, "Reading annotations"):
-        try:
-            table, covered = _read_named(file, root, beside(file.parent), whole_clips)
-        except InputError as error:
-            errors[file] = error
-        else:
-            tables.append(table)
-            spellings |= covered
-    if not tables:
-        nothing = WrongTable(f"{path} holds no calls table, Raven table or Audacity labels.")
-        raise min([*errors.values(), nothing], key=lambda error: isinstance(error, WrongTable))
-    listed = [] if recordings is None else list(recordings)
-    names = _identify(spellings, FileNames(listed))
+    with choosing(columns) as choices:
+        for file in progress(files, "Reading annotations"):
+            try:
+                marks = read_marks(file, choices, whole_clips, in_folder=path.is_dir())
+                spellings |= _place(marks, file, root, beside(file.parent), known)
+                read[file] = marks
+            except InDoubt:
+                raise
+            except InputError as error:
+                errors[file] = error
+        if not read:
+            nothing = WrongTable(f"{path} holds no table of calls, Audacity labels or TextGrid.")
+            raise min([*errors.values(), nothing], key=lambda error: isinstance(error, WrongTable))
+    _check_labels(read)
+    names = _identify(spellings, known)
+    unread, doubtful = set[str](), set[str]()
     if path.is_dir():
-        unread, doubtful = _unread(path, errors, set(names.values()), listed)
-    else:  # a table that is named after one recording says nothing of the others
-        unread, doubtful = (
-            set(listed) - set(names.values()) if tables[0].attrs["one_recording"] else set(),
-            set(),
-        )
-    calls = pd.concat([table for table in tables if len(table)] or tables[:1])
+        unread, doubtful = _unread(path, errors, set(names.values()), given, choices)
+    elif read[path].one_recording:  # a table that is named after one recording says nothing of the others
+        unread = set(given) - set(names.values())
+    unread |= {names[name] for marks in read.values() for name in marks.unmarked}
+    tables = [marks.calls for marks in read.values()]
+    calls = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
     calls["file"] = calls["file"].map(names).astype(str)
     text = calls.select_dtypes(exclude=["number", "bool"]).columns
     calls = _drop_copies(calls.fillna(dict.fromkeys(text, "")))
@@ -255,6 +297,8 @@ def check_ends(annotations: pd.DataFrame, durations_s: Mapping[str, float] | pd.
         log.warning(
             f"{call.source}, row {call.row} ends at {call.offset_s:g} s, but {call.file} ends at "
             f"{call.end_s:g} s. It is {'left out' if call.onset_s >= call.end_s else 'cut there'}."
+            + " If the table spans several sound files, add Begin File and File Offset (s) in Raven."
+            * (call.onset_s >= call.end_s and "selection" in late)
         )
     if len(late) > 20:
         log.warning(f"{len(late) - 20} more annotations end after their audio.")

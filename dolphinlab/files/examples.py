@@ -14,8 +14,8 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import COLUMNS, annotation_files, check_ends, read_annotations
 from dolphinlab.files.audio import find_audio, open_audio
-from dolphinlab.files.columns import Columns
-from dolphinlab.files.names import FileNames
+from dolphinlab.files.columns import Columns, choosing
+from dolphinlab.files.names import FileNames, only_stands_in
 from dolphinlab.files.tables import WrongTable, composed
 
 log = logging.getLogger("dolphinlab")
@@ -35,9 +35,9 @@ def _clips_by_folder(folder: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _read(path: Path) -> pd.DataFrame:
+def _read(path: Path, columns: Columns) -> pd.DataFrame:
     try:
-        return read_annotations(path, whole_clips=True)
+        return read_annotations(path, whole_clips=True, columns=columns)
     except WrongTable as error:
         labelled = path.is_dir() and any("/" in name for name in _audio_in(path))
         if not labelled:
@@ -62,7 +62,7 @@ def _locate(names: Iterable[str], root: Path, recordings: Mapping[str, Path]) ->
         return audio, FileNames(audio)
 
     def find(name: str) -> Path | None:
-        if os.path.isfile(root / name):
+        if os.path.isfile(root / name) and not only_stands_in(name):
             return root / name
         for folder, typed in ((None, name), (root, name), (None, Path(name).name), (root, Path(name).name)):
             audio, known = place(folder)
@@ -82,7 +82,8 @@ def read_examples(
     `find_audio` gives them), and times within it. The others are named and left out.
     """
     path = Path(os.path.abspath(Path(path).expanduser()))
-    examples = _read(path)
+    with choosing(columns) as choices:
+        examples = _read(path, choices)
     names = examples["file"].unique()
     paths = _locate(names, path if path.is_dir() else path.parent, recordings or {})
     durations_s, problems = {}, []

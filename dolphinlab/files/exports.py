@@ -1,13 +1,17 @@
 """Calls as Raven selection tables and Audacity label tracks."""
 
+import os
 import re
 from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from dolphinlab.errors import InputError
+from dolphinlab.files.claims import read_run
 from dolphinlab.files.corrections import UNTYPED, Corrections
 from dolphinlab.files.ownership import adopt, lock, unrecorded, update
 from dolphinlab.files.tables import numbers, protect, read_table
@@ -18,7 +22,7 @@ OUTPUTS = ("raven/**/*.selections.txt", "audacity/**/*.txt", ALL_SELECTIONS)
 
 _RAVEN_HEADER = (
     "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\t"
-    "Begin File\tFile Offset (s)\tAnnotation\tKind\tConfidence\tID\n"
+    "Begin File\tFile Offset (s)\tAnnotation\tKind\tConfidence\tID"
 )
 
 
@@ -32,11 +36,11 @@ def _raven_cell(value: object) -> str:
     return '"' + cell.replace('"', '""') + '"' if cell.startswith('"') else cell
 
 
-def _raven_row(number: int, call: Any, channel: int, earlier_s: float = 0.0) -> str:
+def _raven_row(number: int, call: Any, channel: int, ending: str, earlier_s: float = 0.0) -> str:
     times = f"{earlier_s + call.onset_s:.6f}\t{earlier_s + call.offset_s:.6f}"
     place = f"{call.low_hz:.1f}\t{call.high_hz:.1f}\t{_raven_cell(call.file)}\t{call.onset_s:.6f}"
     facts = "\t".join(map(_raven_cell, (call.type, call.kind, call.confidence, call.id)))
-    return f"{number}\tSpectrogram 1\t{channel}\t{times}\t{place}\t{facts}\n"
+    return f"{number}\tSpectrogram 1\t{channel}\t{times}\t{place}\t{facts}{ending}"
 
 
 def _audacity_label(call: Any) -> str:
@@ -49,8 +53,13 @@ def _names(file: str) -> tuple[str, str]:
     return f"raven/{file}.selections.txt", f"audacity/{file}.txt"
 
 
-def texts(calls: pd.DataFrame, recordings: pd.DataFrame) -> dict[str, str]:
-    """By file name: a Raven table and an Audacity track for each analysed recording, and one table of all."""
+def texts(
+    calls: pd.DataFrame, recordings: pd.DataFrame, paths: Mapping[str, Path] | None = None
+) -> dict[str, str]:
+    """By file name: a Raven table and an Audacity track for each analysed recording, and one table of all.
+
+    `paths` says where each recording lies, which Raven needs to open its sound. Format 1 had none.
+    """
     analysed = recordings[recordings["status"].str.startswith("ok")]
     if strays := set(calls["file"].tolist()).difference(analysed["file"].tolist()):
         raise InputError(f"There are calls in {min(strays)}, which is not among the analysed recordings.")
@@ -66,13 +75,18 @@ def texts(calls: pd.DataFrame, recordings: pd.DataFrame) -> dict[str, str]:
     by_file = defaultdict(list)
     for call in calls.itertuples():
         by_file[call.file].append(call)
-    files, all_rows, earlier_s = {}, [_RAVEN_HEADER], 0.0
+    header = _RAVEN_HEADER + ("\tBegin Path\n" if paths else "\n")
+    files, all_rows, earlier_s = {}, [header], 0.0
     for recording in progress(analysed.itertuples(), "Exporting", len(analysed)):
         own, channel = by_file[recording.file], int(float(recording.channel))
-        rows = [_raven_row(number, call, channel) for number, call in enumerate(own, 1)]
+        path = os.fsencode((paths or {}).get(recording.file, "")).decode(errors="replace")
+        ending = f"\t{_raven_cell(path)}\n" if paths else "\n"
+        rows = [_raven_row(number, call, channel, ending) for number, call in enumerate(own, 1)]
         raven, audacity = _names(recording.file)
-        files[raven], files[audacity] = "".join([_RAVEN_HEADER, *rows]), "".join(map(_audacity_label, own))
-        all_rows += [_raven_row(n, call, channel, earlier_s) for n, call in enumerate(own, len(all_rows))]
+        files[raven], files[audacity] = "".join([header, *rows]), "".join(map(_audacity_label, own))
+        all_rows += [
+            _raven_row(n, call, channel, ending, earlier_s) for n, call in enumerate(own, len(all_rows))
+        ]
         earlier_s += float(recording.duration_s)
     return files | {ALL_SELECTIONS: "".join(all_rows)}
 
@@ -81,6 +95,17 @@ def _read_recordings(folder: Path) -> pd.DataFrame:
     path, measures = folder / "recordings.csv", ("duration_s", "sample_rate_hz", "channel")
     recordings = read_table(path, required=("file", "status", *measures))
     return recordings.assign(**{name: numbers(recordings, name, path) for name in measures})
+
+
+def sound_paths(folder: Path, audio: Mapping[str, Mapping[str, Any]]) -> dict[str, Path]:
+    """Where the recordings lie that a run lists under "audio". Only an array's path is relative."""
+    return {name.strip(): Path(os.path.abspath(folder), facts["path"]) for name, facts in audio.items()}
+
+
+def _stored_paths(folder: Path) -> dict[str, Path]:
+    with suppress(InputError, KeyError, TypeError, AttributeError):  # the calls are worth exporting without
+        return sound_paths(folder, read_run(folder)["audio"])
+    return {}
 
 
 def recognise(folder: Path) -> None:
@@ -95,9 +120,9 @@ def recognise(folder: Path) -> None:
         if ALL_SELECTIONS not in unknown:  # then only a few recordings are left to look at
             recordings = recordings[[not unknown.isdisjoint(_names(file)) for file in recordings["file"]]]
             calls = calls[calls["file"].isin(recordings["file"])]
-        unknown -= adopt(
-            folder, {name: text for name, text in texts(calls, recordings).items() if name in unknown}
-        )
+        for paths in (None, _stored_paths(folder)):
+            written = texts(calls, recordings, paths) if unknown else {}
+            unknown -= adopt(folder, {name: text for name, text in written.items() if name in unknown})
         if not unknown:
             break
 
@@ -109,4 +134,4 @@ def refresh(folder: Path) -> tuple[pd.DataFrame, set[str]]:
     with lock(folder, "files"):  # from reading to writing, so that an older export never follows a newer one
         recognise(folder)
         calls = Corrections(folder).calls()
-        return calls, update(folder, texts(calls, _read_recordings(folder)))
+        return calls, update(folder, texts(calls, _read_recordings(folder), _stored_paths(folder)))

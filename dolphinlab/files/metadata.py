@@ -1,33 +1,21 @@
 """The metadata table: which context and group each recording, or each stretch of one, belongs to."""
 
-import os
+import re
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from dolphinlab.errors import InputError
-from dolphinlab.files.columns import Columns
+from dolphinlab.files.columns import Columns, Sheet, Table, choosing, read_sheet
 from dolphinlab.files.groups import read_groups
-from dolphinlab.files.tables import column_key, composed, numbers, read_table
+from dolphinlab.files.tables import as_text, composed
+from dolphinlab.files.timing import is_time_of_day, iso_times, read_spans
+from dolphinlab.wording import listed
 
-Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
-CONTEXT_COLUMNS = ("context", "behaviour", "behavior")
-_SYNONYMS = {
-    "file": ("file", "filename", "file_name"),
-    "context": CONTEXT_COLUMNS,
-    # Not a bare "start": that is as often the time of day at which the recording began.
-    "onset_s": ("onset_s", "onset", "start_s", "start_time_s", "begin_time_s"),
-    "offset_s": ("offset_s", "offset", "end_s", "end_time_s", "stop_s"),
-}
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """A DataFrame's column as labels. One blank makes pandas turn 1 into 1.0, which is undone."""
-    codes, values = pd.factorize(column)
-    texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v).strip() for v in values]
-    return pd.Series(np.array([*texts, ""], object)[codes], column.index, str)
+__all__ = ["Table", "as_text", "merge_ranges", "read_metadata", "require"]
+_RANGE = ("onset_s", "offset_s", "duration_s")
+_LIKE_A_TIME = re.compile(r"(?:^|_)(?:onset|offset|start|begin|end|stop)")
 
 
 def require(frame: pd.DataFrame, columns: Sequence[str], name: str) -> None:
@@ -37,43 +25,109 @@ def require(frame: pd.DataFrame, columns: Sequence[str], name: str) -> None:
         )
 
 
-def _spelling(table: pd.DataFrame, column: str) -> str:
-    return next((name for name in _SYNONYMS[column] if name in table), column)
+def _has_ranges(sheet: Sheet) -> bool:
+    """Whether the rows are stretches of their files. Columns that turn out to be no range are released."""
+    cells, theirs = sheet.cells, sheet.theirs
+    for name in {"behavior_type", "status"}.intersection(cells):
+        if {"START", "STOP"} <= set(cells[name]):
+            raise sheet.doubt(
+                "starts and stops have rows of their own. In BORIS, export 'aggregated events'."
+            )
+    if "onset_s" in theirs and ("offset_s" in theirs or "duration_s" in theirs):
+        return True
+    for ours in {"onset_s", "offset_s"}.intersection(theirs):
+        if not (sheet.is_vague(ours) and all(map(is_time_of_day, filter(None, cells[ours])))):
+            raise sheet.doubt(
+                f"{sheet.typed(ours)} is only one of onset_s and offset_s. A time range needs both. Name the "
+                "other with --column, or rename this one."
+            )
+    if "onset_s" in theirs and "start_time" not in theirs:
+        theirs["start_time"], cells["start_time"] = theirs["onset_s"], cells["onset_s"]
+    for ours in _RANGE:
+        theirs.pop(ours, None)
+    unused = [key for key in sheet.header if _LIKE_A_TIME.search(key) and key not in theirs.values()]
+    if unused:
+        sheet.say(
+            f"whole files count, and {listed(repr(sheet.header[key]) for key in unused)} is not used. For "
+            "times within the files, give --column onset_s NAME --column offset_s NAME."
+        )
+    return False
+
+
+def _start_times(sheet: Sheet, table: pd.DataFrame, has_ranges: bool) -> pd.Series | None:
+    """When each row's recording began, if the table says so."""
+    if "start_time" not in sheet.theirs:
+        return None
+    cells, name = table["start_time"], sheet.typed("start_time")
+    given = cells[cells != ""]
+    if (given.groupby(table["file"]).nunique() > 1).any():
+        if has_ranges:
+            sheet.say(f"{name} differs within a recording, and so is not taken for its start.")
+            return None
+        raise sheet.doubt(
+            f"{name} differs within a recording. Times of day cannot be placed: give each row's start and "
+            "end from the start of its file, as onset_s and offset_s."
+        )
+    undated = all(map(is_time_of_day, given))
+    if undated and "date" in table:
+        cells = (table["date"].str.removesuffix(" 00:00:00") + " " + cells).where(cells != "", "")
+    try:
+        return iso_times(cells)
+    except InputError as error:
+        if not undated and (sheet.chosen("start_time") or sheet.theirs["start_time"] == "start_time"):
+            raise InputError(f"{sheet.source}, {error}") from error
+        sheet.say(f"{name} is not used. In {error}")
+        return None
+
+
+def _stretches(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+    """The rows that last, from 0 to infinity where a time is blank."""
+    points = (table["onset_s"] == table["offset_s"]).to_numpy()
+    if points.any():
+        sheet.say(f"point events have no duration, and are passed over: rows {listed(table.index[points])}.")
+    table = table[~points].fillna({"onset_s": 0.0, "offset_s": np.inf})
+    for row in table[(table["onset_s"] < 0) | (table["offset_s"] <= table["onset_s"])].itertuples():
+        raise InputError(
+            f"{sheet.source}, row {row.Index}: a context cannot last "
+            f"from {row.onset_s:g} to {row.offset_s:g} s."
+        )
+    return table
 
 
 def read_metadata(source: Table, columns: Columns = None) -> pd.DataFrame:
-    """`file, context, group, onset_s, offset_s`, indexed by row. A blank time is the file's start or end."""
-    if isinstance(source, pd.DataFrame):
-        name, table = "The metadata", source.reset_index(drop=True)
-        table.columns = pd.Index([column_key(str(key)) for key in table])
-        needed = [_spelling(table, "file"), _spelling(table, "context")]
-        require(table, [*needed, *table.columns.intersection(["group", "onset_s", "offset_s"])], name)
-        table = pd.DataFrame({key: as_text(cells) for key, cells in table.items()})
-        table.attrs["separator"] = ","
-    else:
-        name, table = str(source), read_table(source, [_SYNONYMS["file"], _SYNONYMS["context"]])
-    table = table.rename(columns={_spelling(table, key): key for key in _SYNONYMS})
-    if ("onset_s" in table) != ("offset_s" in table):
-        raise InputError(f"{name} has only one of the columns onset_s and offset_s. A time range needs both.")
-    table = table.assign(**{key: "" for key in ("onset_s", "offset_s") if key not in table})
-    if (nameless := (table["file"] == "") & (table["context"] != "")).any():
-        raise InputError(f"{name}, row {nameless.idxmax()} has a context but names no file.")
-    table = table[table["file"] != ""]
-    onset_s, offset_s = (
-        numbers(table, "onset_s", name).fillna(0),
-        numbers(table, "offset_s", name).fillna(np.inf),
-    )
-    if (wrong := (onset_s < 0) | (offset_s <= onset_s)).any():
-        row = wrong.idxmax()
-        raise InputError(
-            f"{name}, row {row}: a context cannot last from {onset_s[row]:g} to {offset_s[row]:g} s."
+    """`file, context, group, onset_s, offset_s`, indexed by row. A blank time is the file's start or end.
+
+    If the table says when its recordings began, `start_time` follows, as ISO 8601 or blank.
+    """
+    with choosing(columns) as choices:
+        sheet = read_sheet(
+            source, ["file", "context"], [*_RANGE, "group", "start_time"], choices, "The metadata"
         )
-    labels = table.map(lambda cell: " ".join(composed(cell).split())).astype(str)
-    same_sound = table["file"] + " " + onset_s.astype(str)
+    if (nameless := (sheet.cells["file"] == "") & (sheet.cells["context"] != "")).any():
+        raise InputError(f"{sheet.source}, row {nameless.idxmax()} has a context but names no file.")
+    sheet.cells = sheet.cells[sheet.cells["file"] != ""].copy()
+    if has_ranges := _has_ranges(sheet):
+        table = _stretches(read_spans(sheet, long_rows=True), sheet)
+    else:
+        table = sheet.cells.assign(onset_s=0.0, offset_s=np.inf)
+    rows = table.index
+    if not rows.is_unique:  # an event that runs on into the next file
+        table = table.reset_index(drop=True)
+    start_times = _start_times(sheet, table, has_ranges)
+    if start_times is None:
+        sheet.theirs.pop("start_time", None)
+    sheet.tell()
+    labels = (
+        table.select_dtypes(exclude="number").map(lambda cell: " ".join(composed(cell).split())).astype(str)
+    )
+    if "subject" in labels:
+        labels["subject"] = labels["subject"].replace("No focal subject", "")  # BORIS's word for a blank
+    same_sound = table["file"] + " " + table["onset_s"].astype(str)
     # Rows without a context are left out, and must not tie others together.
     groups = read_groups(labels[labels["context"] != ""], same_sound[labels["context"] != ""])
-    table = table[["file"]].assign(context=labels["context"], group=groups).fillna("").astype(str)
-    return table.assign(onset_s=onset_s, offset_s=offset_s)
+    found = table[["file"]].assign(context=labels["context"], group=groups).fillna("").astype(str)
+    found = found.assign(onset_s=table["onset_s"], offset_s=table["offset_s"])
+    return (found if start_times is None else found.assign(start_time=start_times)).set_axis(rows)
 
 
 def merge_ranges(metadata: pd.DataFrame) -> pd.DataFrame:

@@ -9,8 +9,12 @@ import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import time, timedelta
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
@@ -34,6 +38,8 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):(?=[0-5]\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_HOURS_ONLY = re.compile(r"\d+h\d\d")
 _PLAIN = {".": str.maketrans("", "", ",'’ "), ",": str.maketrans(",", ".", ".'’ ")}
 
 
@@ -41,6 +47,14 @@ class WrongTable(InputError):
     """A file that lacks the columns asked for: it may be sound, but is about something else."""
 
 
+class _Shared(dict[str, str]):
+    """pandas copies `attrs` deeply at every step, which would outweigh the step."""
+
+    def __deepcopy__(self, memo: dict) -> "_Shared":
+        return self
+
+
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """The name under which `read_table` returns a column: 'Begin Time (s)' becomes 'begin_time_s'."""
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
@@ -81,6 +95,16 @@ def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
+def _shown(cell: Any) -> str:
+    """A workbook's cell as text. Excel takes a typed 1:30 for hours, which 1h30 keeps apart from 1:30:00."""
+    value = cell.value
+    if isinstance(value, time) and "s" not in cell.number_format.lower() and not value.second:
+        return f"{value.hour}h{value.minute:02}"
+    if isinstance(value, timedelta) and "s" not in cell.number_format.lower() and not value.seconds % 60:
+        return "{}h{:02}".format(*divmod(value // timedelta(minutes=1), 60))
+    return "" if value is None else str(value)
+
+
 def _sheets(path: Path) -> Iterator[list[list[str]]]:
     import openpyxl  # slow to import, and seldom needed
 
@@ -90,17 +114,22 @@ def _sheets(path: Path) -> Iterator[list[list[str]]]:
     except (OSError, KeyError, ValueError, SyntaxError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read as a workbook. Save it again as .xlsx or CSV.") from error
     for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
-        rows = [["" if value is None else str(value) for value in row] for row in sheet.values]
+        rows = [list(map(_shown, row)) for row in sheet.iter_rows()]
         for merged in sheet.merged_cells.ranges:  # a cell merged downwards speaks for each of its rows
             for row in rows[merged.min_row : merged.max_row]:
                 row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
         yield rows
 
 
+@lru_cache(maxsize=256)
+def _keys(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(column_key, names))
+
+
 def _lacking(cells: Iterable[str], required: Required) -> list[tuple[str, ...]]:
     keys = set(map(column_key, cells))
     choices = [(names,) if isinstance(names, str) else names for names in required]
-    return [names for names in choices if keys.isdisjoint(map(column_key, names))]
+    return [names for names in choices if keys.isdisjoint(_keys(names))]
 
 
 def _header_row(rows: list[list[str]], required: Required) -> int:
@@ -151,21 +180,23 @@ def _body(rows: list[list[str]], top: int, path: Path) -> dict[int, list[str]]:
     return body
 
 
-def read_table(path: str | os.PathLike[str], required: Required = ()) -> pd.DataFrame:
+def read_table(path: str | os.PathLike[str], required: Required = (), likely: Required = ()) -> pd.DataFrame:
     """Read CSV, Unicode text or xlsx as text cells, indexed by the row numbers that a spreadsheet shows.
 
     Columns are named by `column_key`, except that `required` ones are spelt as given there. A tuple
-    within `required` asks for any one of its names.
+    within `required` asks for any one of its names. `likely` ones only help to find the header.
+    `attrs["header"]` gives each column's name as typed.
     """
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
-    sheets = [(rows, "") for rows in _sheets(path)] if is_workbook(path) else [_text_rows(path, required)]
+    sought = [*required, *likely]
+    sheets = [(rows, "") for rows in _sheets(path)] if is_workbook(path) else [_text_rows(path, sought)]
     filled = [sheet for sheet in sheets if any(map(any, sheet[0]))]
     if not filled:
         raise InputError(f"{path} is empty.")
-    tops = [(_header_row(rows, required), rows, separator) for rows, separator in filled]
-    top, rows, separator = min(tops, key=lambda found: len(_lacking(found[1][found[0]], required)))
+    tops = [(_header_row(rows, sought), rows, separator) for rows, separator in filled]
+    top, rows, separator = min(tops, key=lambda found: len(_lacking(found[1][found[0]], sought)))
     header = list(map(as_typed, rows[top]))
     if lacking := _lacking(header, required):
         wanted = " and no column ".join(" or ".join(map(repr, names)) for names in lacking)
@@ -174,16 +205,39 @@ def read_table(path: str | os.PathLike[str], required: Required = ()) -> pd.Data
     columns = list(zip(*body.values())) or [()] * len(header)
     spelling = {column_key(name): name for names in _lacking((), required) for name in names}
     kept: dict[str, list[str]] = {}
+    typed = {}
     for place, (key, column) in enumerate(zip(map(column_key, header), columns), 1):
         name = spelling.get(key, key) or f"column_{place}"
         # A file's name must stay just as it is on disk.
         cells = list(column if "file" in key or "path" in key else map(composed, column))
-        if key in spelling and kept.get(name, cells) != cells:
+        if kept.get(name, cells) != cells and len(_lacking([key], sought)) < len(sought):
             raise InputError(f"{path} has two columns named {name!r}. Rename or remove one.")
         if key or any(cells):
-            kept[f"{name}_{place}" if name in kept else name] = cells
+            name = f"{name}_{place}" if name in kept else name
+            kept[name], typed[name] = cells, header[place - 1] or name
     table = pd.DataFrame(kept, index=pd.Index(list(body), dtype=int), dtype=str)
-    table.attrs["separator"] = separator
+    table.attrs = {"separator": separator, "header": _Shared(typed)}
+    return table
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """A DataFrame's column as labels. One blank makes pandas turn 1 into 1.0, which is undone."""
+    codes, values = pd.factorize(column)
+    texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v).strip() for v in values]
+    return pd.Series(np.array([*texts, ""], object)[codes], column.index, str)
+
+
+def as_cells(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A DataFrame as `read_table` would give it, with its rows counted from 0."""
+    cells: dict[str, pd.Series] = {}
+    typed = {}
+    for place, (title, column) in enumerate(frame.reset_index(drop=True).items(), 1):
+        key, text = column_key(str(title)) or f"column_{place}", as_text(column)
+        if not cells.setdefault(key, text).equals(text):
+            raise InputError(f"{name} has two columns named {key!r}. Rename or remove one.")
+        typed[key] = str(title)
+    table = pd.DataFrame(cells)
+    table.attrs = {"separator": ",", "header": _Shared(typed)}
     return table
 
 
@@ -197,7 +251,10 @@ def _decimal_marks(cells: Sequence[str]) -> set[str]:
 
 
 def numbers(table: pd.DataFrame, column: str, path: str | os.PathLike[str]) -> pd.Series:
-    """A column of `read_table` as floats, written with a decimal point or comma. Blank and NA give NaN."""
+    """A column of `read_table` as floats, written with a decimal point or comma. Blank and NA give NaN.
+
+    Seconds may also be written as m:ss or h:mm:ss.
+    """
     unit = "hz" if column.endswith("_hz") else "s" if column.endswith("_s") else ""
     typed = table[column].tolist()
     cells = [unicodedata.normalize("NFKC", cell).lower().removesuffix(unit).strip() for cell in typed]
@@ -209,6 +266,15 @@ def numbers(table: pd.DataFrame, column: str, path: str | os.PathLike[str]) -> p
     values = []
     for row, cell, shown in zip(table.index, cells, typed):
         cell = cell.replace("−", "-")
+        if unit == "s" and (clock := _CLOCK.fullmatch("0:00" if shown == "0h00" else shown)):
+            parts = [float(part.replace(",", ".")) for part in clock.groups("0")]
+            values.append(round(float(np.dot(parts, [86400, 3600, 60, 1])), 9))
+            continue
+        if unit == "s" and _HOURS_ONLY.fullmatch(cell):
+            raise InputError(
+                f"{path}, row {row}: {column} is {cell.replace('h', ':')}, which the spreadsheet took for "
+                "hours and minutes. Type times as h:mm:ss, such as 0:01:30, and show the cells' seconds."
+            )
         if doubt := _EITHER_WAY.fullmatch(cell):
             mark = doubt[1] if doubt[1] in marks else min(marks)
             if mark != doubt[1] and not grouped:

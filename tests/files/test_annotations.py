@@ -96,7 +96,7 @@ def test_audacity_labels_with_and_without_bands(save):
         (["file,onset_s,offset_s", "a,1,2", "a,3,2"], "row 3: a call cannot run from 3 to 2 s"),
         (["file,onset_s,offset_s", "a,,2"], "row 2: a call cannot run from .blank."),
         (["file,onset_s,offset_s", ",1,2"], "row 2 names no file"),
-        (["file,start,stop", "a,1,2"], "no column 'onset_s'"),
+        (["file,t1,t2", "a,1,2"], "no column 'onset_s'"),
         (["file,onset_s,offset_s,context", "a,0,60,play"], "looks like metadata"),
         (["1|2|a", "3 4 b"], "row 2: an Audacity label needs"),
     ],
@@ -126,11 +126,12 @@ def test_a_folder_counts_empty_tables_and_names_bad_ones(save, tmp_path, caplog)
         ("b.Table.1.selections.txt", [RAVEN, "1|S|1|"], ["b.wav"], []),
         ("a_labels.txt", ["2|1|x"], ["a.wav"], []),  # only a part of its calls was read
         ("b.TextGrid", ["xmin = 0"], ["b.wav"], []),
-        ("b.csv", ["from,to", "1,2"], ["b.wav"], []),
+        ("b.csv", ["t1,t2", "1,2"], ["b.wav"], []),
         ("day2.csv", ["file,onset_s,offset_s", "b,2,1"], ["b.wav"], []),
-        ("day2.csv", ["file,start,stop", "b,1,2"], ["b.wav"], []),
+        ("day2.csv", ["file,start_frame,stop_frame", "b,1,2"], ["b.wav"], []),
         ("day2.csv", ["\0"], [], ["b.wav", "c.wav"]),
-        ("a.TextGrid", ["xmin = 0"], [], []),
+        ("a.eaf", ["<xml>"], [], []),
+        ("b.eaf", ["<xml>"], ["b.wav"], []),
         ("b.png", ["a picture"], [], []),
         ("README.txt", ["Calls of 2024"], [], []),
         ("log.csv", ["file,behaviour,start", "b,play,1"], [], []),
@@ -217,7 +218,7 @@ def test_labels_that_may_be_slips_are_kept_and_mentioned(save, caplog):
 def test_rows_with_times_in_unknown_units_are_not_taken_for_whole_clips(save):
     save("a.wav")
     with pytest.raises(InputError, match="no column 'onset_s'"):
-        read_examples(save("t.csv", "file,start,end,label", "a.wav,0,1,x"))
+        read_examples(save("t.csv", "file,start_sample,end_sample,label", "a.wav,0,1,x"))
 
 
 @pytest.mark.parametrize(

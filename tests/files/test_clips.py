@@ -45,6 +45,19 @@ def test_an_individual_is_a_group_unless_it_is_the_label(read):
     assert read(text, label="individual")["group"].tolist() == ["", "", ""]
 
 
+def test_other_names_for_the_columns(read, tmp_path):
+    assert read("sound.files,species\na.mp4,x")["path"].tolist() == [tmp_path / "pond/a.wav"]
+    (path := tmp_path / "t.csv").write_text("Take,Art,Pond,Part\na.wav,x,north,2")
+    columns = {"file": "Take", "group": "pond", "fold": "Part"}
+    for label, more in [("Art", {}), ("label", {"label": "Art"})]:
+        clips = read_clips(path, label, columns | more)
+        assert clips[["label", "group", "fold", "status"]].to_numpy().tolist() == [["x", "north", "2", "ok"]]
+    with pytest.raises(InputError, match="both in 'Art' and in 'Pond'"):
+        read_clips(path, "Art", columns | {"type": "Pond"})
+    with pytest.raises(InputError, match="has a column 'Site'"):
+        read_clips(path, "Art", columns | {"group": "Site"})
+
+
 def test_unusable_rows_say_why(read):
     status = read("file,species\na.wav,x\nlost.wav,x\nb.wav,\n,x\npond/a.wav,x\nmarsh/ç.flac,x")["status"]
     expected = ["ok", "no such file", "species is empty", "names no file", "already listed", "no such file"]

@@ -73,6 +73,17 @@ def test_the_table_of_all_files_counts_time_as_raven_does(folder):
     assert set(table["Channel"]) == {2}
 
 
+def test_raven_is_told_where_each_sound_lies(tmp_path):
+    paths = {name: tmp_path / "sea" / name for name in RECORDINGS["file"]}
+    for name, text in texts(CALLS, RECORDINGS, paths).items():
+        write_text(tmp_path / name, text)
+    table = crowsetta.formats.by_name("raven").from_file(tmp_path / ALL_SELECTIONS).df
+    assert table["Begin Path"].tolist() == [str(paths[name]) for name in CALLS["file"]]
+    for part in ("raven", ALL_SELECTIONS):
+        back, columns = read_annotations(tmp_path / part), list(CALLS)[1:]
+        assert sorted(back[columns].to_numpy().tolist()) == sorted(CALLS[columns].to_numpy().tolist())
+
+
 def test_the_declared_outputs_are_all_that_is_written(folder):
     declared = {path for pattern in OUTPUTS for path in folder.glob(pattern)}
     assert declared == {path for path in folder.rglob("*") if path.is_file()}
@@ -112,3 +123,4 @@ def test_exports_of_format_1_follow_the_review_unless_they_were_edited(tmp_path,
     (folder / edited).unlink()
     dolphinlab.export(folder)
     assert "upsweep" in (folder / edited).read_text()
+    assert set(read_annotations(folder / "raven")["begin_path"]) == {str(folder / "a.wav")}

@@ -48,7 +48,7 @@ def test_a_dataframe_reads_like_its_workbook(tmp_path):
         ("file,context\na,x\n,y\n", "row 3 has a context but names no file"),
         ("file,context,onset_s\na,x,1\n", "needs both"),
         ("file,context,onset_s,offset_s\na,x,5,2\n", "row 2: a context cannot last from 5 to 2 s"),
-        ("file,context,onset_s,offset_s\na,x,1:20,200\n", "row 2: onset_s is '1:20'"),
+        ("file,context,onset_s,offset_s\na,x,1:70,200\n", "row 2: onset_s is '1:70'"),
         ("file,context\na,x\nb,x\na,y\n", "Rows 2 and 4 of the metadata give a two contexts"),
         ("file,context,group\na,x,1\na,x,2\n", "two groups"),
         ("file,context,onset_s,offset_s\na,x,0,10\na,x,1,2\na,y,9,12\n", "Rows 2 and 4"),

@@ -93,6 +93,7 @@ def test_damaged_and_missing_files_are_named(tmp_path):
         ("t_s", ["1.250,5", "1.300"], [1250.5, 1300]),
         ("t_s", ["1\xa0301,125", "1'000.5", "1,234,567"], [1301.125, 1000.5, 1234567]),
         ("t_s", ["0.5 s", "１２"], [0.5, 12]),
+        ("t_s", ["0:00", "1:30", "75:02,5", "1:02:03.25", "1 day, 0:00:01"], [0, 90, 4502.5, 3723.25, 86401]),
         ("f_hz", ["12,500", "800 Hz"], [12500, 800]),
     ],
 )
@@ -106,7 +107,9 @@ def test_a_doubtful_comma_is_settled_by_the_rest_of_the_table(tmp_path):
         assert numbers(saved(tmp_path, text), "a_s", "table").tolist() == [1.25]
 
 
-@pytest.mark.parametrize("cell", ["1,250", "soon", "inf", "1e999", "1:30", "1.2.3", "5 ms", "s", "#DIV/0!"])
+@pytest.mark.parametrize(
+    "cell", ["1,250", "soon", "inf", "1e999", "1:3", "1:75:00", "1:30 PM", "1.2.3", "5 ms", "s", "#DIV/0!"]
+)
 def test_what_is_no_sure_number_is_named_by_row_and_value(tmp_path, cell):
     with pytest.raises(InputError, match=f"row 3: t_s is '{cell}'"):
         numbers(saved(tmp_path, f"file\tt_s\na\t1.5\nb\t{cell}\n"), "t_s", "table")
