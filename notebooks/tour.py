@@ -39,6 +39,7 @@ from dolphinlab.views.gallery import draw_gallery, examples, thumbnails
 from dolphinlab.views.report_link import link_report
 from dolphinlab.views.rule_plots import draw_rules
 from dolphinlab.views.sound_plots import draw_calls, draw_patterns, draw_spectrogram
+from dolphinlab.views.study_views import plate
 from dolphinlab.views.style import figure, png
 from dolphinlab.views.tuning import tune
 from dolphinlab.views.widgets import say
@@ -85,12 +86,11 @@ picture, (above, below) = figure(2, width=10, height=5.7, height_ratios=[1, 1.03
 draw_spectrogram(
     above, study.audio.spectrogram(name, 0, 8), title=f"Calls and patterns found in {example.source}"
 )
-draw_calls(above, calls[calls["file"] == name], study.contours)
+draw_calls(above, calls[calls["file"] == name], study.contours, among=typed["type"])
 draw_patterns(above, study.patterns[study.patterns["file"] == name])
-rows = {
-    one: list(thumbnails(study.audio, examples(typed[typed["type"] == one], 3)).values()) for one in commonest
-}
-draw_gallery(below, rows, across=True)
+chosen = {one: examples(typed[typed["type"] == one], 3) for one in commonest}
+rows = {one: list(thumbnails(study.audio, few, typed["type"]).values()) for one, few in chosen.items()}
+draw_gallery(below, rows, across=True, among=typed["type"])
 below.set_title("Call types, learned without labels")
 if picture_file:
     picture.set_dpi(140)
@@ -106,6 +106,12 @@ study.play(name, 0, 8)
 
 # %%
 study.gallery(top=3)
+
+# %% [markdown]
+# For a paper there is the *plate*: a typical call of each type in grey, under the contours of its whistles.
+
+# %%
+plate(study, 8)
 
 # %% [markdown]
 # Never trust a detector that you have not looked at. In JupyterLab, page through the recordings here. A

@@ -15,23 +15,29 @@ from dolphinlab.views.style import png
 class Explorer(ipywidgets.VBox):
     """Controls above a picture that follows them; see `widgets.explore`."""
 
-    def __init__(self, draw: Callable[..., Figure], controls: dict[str, Any]) -> None:
+    def __init__(self, draw: Callable[..., Figure | tuple[Figure, str]], controls: dict[str, Any]) -> None:
         defaults = {name: parameter.default for name, parameter in inspect.signature(draw).parameters.items()}
         self.draw = draw
         self.controls = {
             name: _control(name, given, defaults.get(name, inspect.Parameter.empty))
             for name, given in controls.items()
         }
+        self.sound = ipywidgets.HTML()
         # Outside any callback, so that an error here fails the cell and with it an unattended run.
         self.image = ipywidgets.Image(value=self._picture(), layout={"max_width": "100%"})
         self.problem = ipywidgets.HTML()
         row = ipywidgets.HBox(list(self.controls.values()), layout={"flex_flow": "row wrap"})
-        super().__init__([row, self.problem, ipywidgets.Box([self.image], layout={"display": "block"})])
+        frame = ipywidgets.Box([self.image], layout={"display": "block"})
+        super().__init__([row, self.problem, frame, self.sound])
         for control in self.controls.values():
             control.observe(self._redraw, "value")
 
     def _picture(self) -> bytes:
-        return png(self.draw(**{name: control.value for name, control in self.controls.items()}))
+        self.sound.value = ""
+        picture = self.draw(**{name: control.value for name, control in self.controls.items()})
+        if isinstance(picture, tuple):
+            picture, self.sound.value = picture
+        return png(picture)
 
     def _redraw(self, _change: Any) -> None:
         try:

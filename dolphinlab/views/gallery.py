@@ -1,43 +1,52 @@
-"""Rows of examples, one row for each type or pattern, painted straight from arrays."""
+"""Rows of examples to see and to hear, one row for each type or pattern, painted straight from arrays."""
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from html import escape
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.fft
-import soxr
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
-from PIL import Image
+from PIL import Image, ImageDraw
 
+from dolphinlab.discovery.sound.scales import Scales
+from dolphinlab.discovery.sound.spectrogram import Spectrogram
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
 from dolphinlab.threads import in_threads
-from dolphinlab.views.sound_plots import QUIET_DB, colour_of, loud_db
-from dolphinlab.views.widgets import player
+from dolphinlab.views.labels import GREY, colour_of, short_labels
+from dolphinlab.views.players import play, play_contour
+from dolphinlab.views.sound_plots import QUIET_DB, loud_db
 
-EXAMPLES = 6
+ContoursOf = Callable[[Sequence[str]], pd.DataFrame]  # from ids to their id, time_s and frequency_hz
+Line = tuple[np.ndarray, np.ndarray]  # a contour's times and frequencies
+Row = dict[str, Any]  # of a table of calls or patterns
+
+EXAMPLES, _FEWEST_EXAMPLES = 6, 2
+DOUBTFUL = 12
 _SIZE = (140, 100)  # pixels
+_FINER = 3  # a line is drawn this much larger and shrunk, which smooths it
 _SHADES = 16
 _LONGEST_FRAMES = 600  # of an example; a click train can last for minutes
-_SOUND_S = 60  # in all the players of one gallery, whose encoding takes most of the time
-_ROW_SOUND_S = 6
-_PAUSES_PER_S = 8  # a pause of an eighth of a second follows each example
-_RUMBLE_SHARE = 0.7  # of the band's lowest frequency: nothing below is played
+_MARGIN_FRAMES = 4  # played before and after an example
+_SOUND_S = 240  # in all the players of one gallery; beyond it, each row has fewer examples
 _DARKEST_SHARE = 0.9  # of the loud level, since shrinking a picture dims its lines
 _SPAN_OF_LONGEST, _SPAN_OF_MEDIAN, _SPAN_IN_PATTERNS = 1.15, 2, 3
+_COLUMNS = ("id", "file", "onset_s", "offset_s", "type", "kind", "confidence", "low_hz", "high_hz")
 _STYLE = """<style>
 .kind { margin: .9rem 0; padding-left: .7rem; border-left: 4px solid; break-inside: avoid; }
-.kind header { display: flex; flex-wrap: wrap; align-items: center; gap: 0 .7rem; min-height: 2.2rem; }
-.kind header > div { margin-left: auto; } .kind audio { height: 1.8rem; width: 230px; }
+.kind header { display: flex; flex-wrap: wrap; align-items: center; gap: 0 .7rem; min-height: 1.8rem; }
 .kind section { display: grid; grid-template-columns: repeat(auto-fill, minmax(140px, 1fr)); gap: 4px; }
-.kind figure { margin: 0; } .kind img { display: block; width: 100%; outline: 1px solid #dde3e8; }
-.kind figcaption { font-size: .68rem; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
+.kind figure { margin: 0; min-width: 0; }
+.kind img { display: block; width: 100%; outline: 1px solid #dde3e8; }
+.kind audio { display: block; width: 100%; height: 1.5rem; margin-top: 3px; }
+.kind figcaption, .kind figure small { font-size: .68rem; white-space: nowrap; }
+.kind figcaption { overflow: hidden; text-overflow: ellipsis; }
 </style>"""
 
 
@@ -64,117 +73,212 @@ def thumbnail(values_db: np.ndarray, colour: str, own: slice = slice(None)) -> I
     return picture
 
 
-def _lengths_s(rows: pd.DataFrame) -> pd.Series:
-    return rows["offset_s"] - rows["onset_s"]
+def contour_thumbnail(line: Line, scales: Scales, start_s: float, span_s: float, colour: str) -> Image.Image:
+    """A contour as a small picture of the same band as `thumbnail`, for a call that has no sound."""
+    (times_s, points_hz), (width, height) = line, (_FINER * side for side in _SIZE)
+    x = width * (times_s - start_s) / span_s
+    y = height * (scales.high_hz - points_hz) / (scales.high_hz - scales.low_hz)
+    ink = Image.new("L", (width, height))
+    ImageDraw.Draw(ink).line(list(zip(x, y)), fill=_SHADES // 2, width=2 * _FINER, joint="curve")
+    picture = ink.reduce(_FINER)
+    picture.putpalette(_palette(colour).tobytes())
+    return picture
+
+
+def lines_of(contours_of: ContoursOf | None, ids: Sequence[str]) -> dict[str, Line]:
+    """The contours of those of these calls that have one."""
+    if not (contours_of and ids):
+        return {}
+    points = contours_of(ids).sort_values("time_s", kind="stable")
+    times_s, points_hz = points["time_s"].to_numpy(float), points["frequency_hz"].to_numpy(float)
+    return {call: (times_s[rows], points_hz[rows]) for call, rows in points.groupby("id").indices.items()}
+
+
+def had_sound(result: AnalysedAudio, file: str) -> bool:
+    """Whether a recording was ever audio. Those of a study of contours alone were not."""
+    return file not in result.origins or result.origins[file].sha256 is not None
+
+
+def excerpt(result: AnalysedAudio, file: str, start_s: float, span_s: float) -> Spectrogram:
+    """A spectrogram of just this stretch, which is blank where it overhangs the recording."""
+    level, frames = result.spectrogram(file, start_s, start_s + span_s), result.scales.frames
+    before = max(0, level.start - frames(start_s))
+    after = max(0, frames(span_s) - len(level.values) - before)
+    return Spectrogram(np.pad(level.values, ((before, after), (0, 0))), level.scales, level.start - before)
+
+
+def _lengths_s(rows: pd.DataFrame) -> np.ndarray:
+    return rows["offset_s"].to_numpy(float) - rows["onset_s"].to_numpy(float)
 
 
 def examples(rows: pd.DataFrame, count: int = EXAMPLES) -> pd.DataFrame:
     """Calls at even steps from the most confident to nearly the least; patterns from their longer half."""
     if "confidence" in rows:
-        rows = rows.sort_values("confidence", ascending=False, kind="stable")
+        order = np.argsort(-rows["confidence"].to_numpy(float), kind="stable")
     else:
-        rows = rows[_lengths_s(rows) >= _lengths_s(rows).median()]
-    return rows.iloc[np.linspace(0, len(rows), min(count, len(rows)), endpoint=False, dtype=int)]
+        order = np.flatnonzero(_lengths_s(rows) >= np.median(_lengths_s(rows))) if len(rows) else rows.index
+    return rows.iloc[order[np.linspace(0, len(order), min(count, len(order)), endpoint=False, dtype=int)]]
 
 
-def _span_s(result: AnalysedAudio, rows: pd.DataFrame) -> float:
+def _span_s(scales: Scales, rows: Iterable[Row]) -> float:
     """The seconds that a row's pictures show: all of its longest sound, unless that dwarfs the others."""
-    lengths_s, scales = _lengths_s(rows), result.scales
-    span_s = min(_SPAN_OF_LONGEST * lengths_s.max(), _SPAN_OF_MEDIAN * lengths_s.median())
+    lengths_s = [row["offset_s"] - row["onset_s"] for row in rows] or [0]
+    span_s = min(_SPAN_OF_LONGEST * max(lengths_s), _SPAN_OF_MEDIAN * np.median(lengths_s))
     return np.clip(span_s, _SPAN_IN_PATTERNS * scales.pattern_s, _LONGEST_FRAMES * scales.hop_s)
 
 
-def thumbnails(result: AnalysedAudio, rows: pd.DataFrame) -> dict[int, Image.Image]:
-    """A picture for each of these calls or patterns that can still be read, all on one time scale."""
-    pictures, span_s, frames = {}, _span_s(result, rows), result.scales.frames
-    for row in rows.itertuples():
-        start_s = min(row.onset_s, (row.onset_s + row.offset_s - span_s) / 2)
+def _rows(table: pd.DataFrame) -> list[Row]:
+    names = [name for name in _COLUMNS if name in table]
+    return [dict(zip(names, cells)) for cells in zip(*(table[name].tolist() for name in names))]
+
+
+def _start_s(row: Row, span_s: float) -> float:
+    return min(row["onset_s"], (row["onset_s"] + row["offset_s"] - span_s) / 2)
+
+
+def _picture(result: AnalysedAudio, row: Row, span_s: float, colour: str) -> Image.Image:
+    level, frames = excerpt(result, row["file"], _start_s(row, span_s), span_s), result.scales.frames
+    own = slice(max(0, frames(row["onset_s"]) - level.start), frames(row["offset_s"]) - level.start)
+    return thumbnail(level.values, colour, own)
+
+
+def thumbnails(
+    result: AnalysedAudio, rows: pd.DataFrame, among: Iterable[str] = ()
+) -> dict[int, Image.Image]:
+    """A picture for each of these calls or patterns that can still be read, all on one time scale.
+
+    among: all the types of the study, as for `colour_of`.
+    """
+    pictures, records, among = {}, _rows(rows), frozenset(among)
+    span_s = _span_s(result.scales, records)
+    for index, row in zip(rows.index, records):
         with suppress(InputError, OSError):
-            level = result.spectrogram(row.file, start_s, start_s + span_s)
-            before = max(0, level.start - frames(start_s))
-            after = max(0, frames(span_s) - len(level.values) - before)
-            own = slice(frames(row.onset_s) - frames(start_s), frames(row.offset_s) - frames(start_s))
-            values_db = np.pad(level.values, ((before, after), (0, 0)))
-            pictures[row.Index] = thumbnail(values_db, colour_of(row.type), own)
+            pictures[index] = _picture(result, row, span_s, colour_of(row["type"], among))
     return pictures
-
-
-def play(result: AnalysedAudio, spans: pd.DataFrame, limit_s: float) -> str:
-    """A player for these stretches in turn, as many as fit, without the rumble below the band."""
-    scales, parts = result.scales, [np.empty(0, np.float32)]
-    rate_hz = round(2 * scales.high_hz)
-    for row in spans.itertuples():
-        if row.offset_s - row.onset_s > limit_s and len(parts) > 1:
-            break
-        stop_s = min(row.offset_s, row.onset_s + scales.max_call_s + limit_s)
-        samples, source_hz = result.samples(row.file, row.onset_s, stop_s)
-        if len(samples):
-            size = scipy.fft.next_fast_len(len(samples), real=True)
-            spectrum = scipy.fft.rfft(samples - samples.mean(), size)
-            spectrum[: round(_RUMBLE_SHARE * scales.low_hz * size / source_hz)] = 0
-            sound = soxr.resample(scipy.fft.irfft(spectrum, size)[: len(samples)], source_hz, rate_hz)
-            parts += [
-                sound / (np.abs(sound).max(initial=0) or 1),
-                np.zeros(rate_hz // _PAUSES_PER_S, np.float32),
-            ]
-        limit_s -= stop_s - row.onset_s + 1 / _PAUSES_PER_S
-    return player(np.concatenate(parts), rate_hz, high_hz=0.9 * scales.high_hz)
 
 
 def _facts(rows: pd.DataFrame) -> str:
     files = rows["file"].nunique()
     facts = [f"{len(rows):,} in {files:,} recording{'s' * (files != 1)}"]
-    facts.append(f"{_lengths_s(rows).median():.2f} s")
+    facts.append(f"{np.median(_lengths_s(rows)):.2f} s")
     if "kind" in rows:
         band = f"{rows['low_hz'].median() / 1000:.1f} to {rows['high_hz'].median() / 1000:.1f} kHz"
         facts = [rows["kind"].mode()[0], *facts, band]
     return " · ".join(facts)
 
 
-def _figure(picture: Image.Image, row: pd.Series) -> str:
+def _card(result: AnalysedAudio, row: Row, line: Line | None, span_s: float, colour: str, label: str) -> str:
+    """One example with its player, or "" if neither its sound nor its contour is at hand."""
+    scales, file = result.scales, row["file"]
+    if line:
+        picture = contour_thumbnail(line, scales, _start_s(row, span_s), span_s, colour)
+        sound = "" if had_sound(result, file) else play_contour(*line)
+    else:
+        margin_s, stop_s = _MARGIN_FRAMES * scales.hop_s, row["onset_s"] + max(span_s, scales.max_call_s)
+        try:
+            picture = _picture(result, row, span_s, colour)
+            sound = play(result, file, row["onset_s"] - margin_s, min(row["offset_s"], stop_s) + margin_s)
+        except (InputError, OSError):
+            return ""
     stream = BytesIO()
     picture.save(stream, "PNG", compress_level=3)
-    place = escape(f"{row['onset_s']:.2f} s, {row['file'].rpartition('/')[2]}")
-    hint = escape(row["file"]) + (f", confidence {row['confidence']:.2f}" if row.get("confidence") else "")
+    place = escape(f"{row['onset_s']:.2f} s, {file.rpartition('/')[2]}")
+    hint = escape(file) + (f", confidence {row['confidence']:.2f}" if row.get("confidence") else "")
+    hint += escape(f", id {row['id']}") if "id" in row else ""
     source = "data:image/png;base64," + b64encode(stream.getvalue()).decode()
-    return (
-        f'<figure title="{hint}"><img alt="{place}" src="{source}"><figcaption>{place}</figcaption></figure>'
-    )
+    caption = f"<figcaption>{label}{place}</figcaption>"
+    return f'<figure title="{hint}"><img alt="{place}" src="{source}">{sound}{caption}</figure>'
 
 
-def gallery(result: AnalysedAudio, table: pd.DataFrame, *, top: int = 40, unfolded: int = 40) -> str:
-    """HTML for the commonest types in a table of calls or patterns, each with pictures and a player."""
-    weights = _lengths_s(table).groupby(table["type"]).agg("size" if "kind" in table else "sum")
-    names = list(weights.sort_values(ascending=False, kind="stable").index[:top])
-    readable = [file for file in table["file"].unique() if result.has_audio(file)]
-    by_type = table.groupby("type")
+def _blocks(
+    result: AnalysedAudio,
+    groups: Sequence[tuple[str, str, list[Row]]],
+    contours_of: ContoursOf | None,
+    among: Collection[str],
+) -> list[str]:
+    """HTML for each (title, facts, examples). In a group of mixed types, each example is named."""
+    silent = (row for *_, rows in groups for row in rows if not result.has_audio(row["file"]))
+    lines = lines_of(contours_of, [row["id"] for row in silent if row.get("kind") == "tonal" and "id" in row])
 
-    def block(rows: pd.DataFrame) -> str:
-        name = rows["type"].iloc[0]
-        shown = examples(rows[rows["file"].isin(readable)])
-        pictures = thumbnails(result, shown)
-        sound = (
-            play(result, shown.loc[list(pictures)], min(_ROW_SOUND_S, _SOUND_S / len(names)))
-            if pictures
-            else ""
-        )
-        scale = f" · pictures {_span_s(result, shown):.2f} s wide" if pictures else ""
+    def block(group: tuple[str, str, list[Row]]) -> str:
+        title, facts, rows = group
+        span_s, cards, types = _span_s(result.scales, rows), "", [row["type"] for row in rows]
+        mixed = set(types) - {title, ""}
+        for row, name in zip(rows, short_labels(types, 20)):
+            label = f"<b>{escape(name)}</b> ({row['confidence']:.2f})<br>" if mixed else ""
+            colour = colour_of(row["type"], among)
+            cards += _card(result, row, lines.get(row.get("id", "")), span_s, colour, label)
+        facts += f" · pictures {span_s:.2f} s wide" if cards else ""
         return (
-            f'<div class="kind" style="border-color: {colour_of(name)}"><header>'
-            f"<b>{escape(name or 'untyped')}</b><small>{escape(_facts(rows))}{scale}</small>{sound}</header>"
-            f"<section>{''.join(_figure(pictures[i], shown.loc[i]) for i in pictures)}</section></div>"
+            f'<div class="kind" style="border-color: {GREY if mixed else colour_of(title, among)}">'
+            f"<header><b>{escape(title or 'untyped')}</b><small>{escape(facts)}</small></header>"
+            f"<section>{cards}</section></div>"
         )
 
-    blocks = list(in_threads(block, map(by_type.get_group, names)))
-    html = _STYLE + "".join(blocks[:unfolded])
+    return list(in_threads(block, groups))
+
+
+def _whole(html: str) -> str:
+    return f'<div class="tex2jax_ignore mathjax_ignore">{_STYLE}{html}</div>'
+
+
+def _at_hand(result: AnalysedAudio, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that can be heard or, if there are none, all: their contours may still be drawn."""
+    heard = rows[rows["file"].isin([file for file in rows["file"].unique() if result.has_audio(file)])]
+    return heard if len(heard) else rows
+
+
+def gallery(
+    result: AnalysedAudio,
+    table: pd.DataFrame,
+    *,
+    top: int = 40,
+    unfolded: int = 40,
+    contours_of: ContoursOf | None = None,
+    among: Iterable[str] = (),
+) -> str:
+    """HTML for the commonest types in a table of calls or patterns. Each example has a picture and a player.
+
+    contours_of: gives the contours that are drawn where there is no audio.
+    among: all the types of the study, if the table holds only some.
+    """
+    table = table.filter(_COLUMNS)
+    lengths_s = pd.Series(_lengths_s(table), table.index).groupby(table["type"])
+    weights = lengths_s.agg("size" if "kind" in table else "sum")
+    names = list(weights.sort_values(ascending=False, kind="stable").index[:top])
+    one_each_s = lengths_s.median()[names].clip(result.scales.hop_s, result.scales.max_call_s).sum()
+    count = int(np.clip(_SOUND_S / (one_each_s or 1), _FEWEST_EXAMPLES, EXAMPLES))
+    groups = []
+    for name, rows in zip(names, map(table.groupby("type").get_group, names)):
+        shown = _rows(examples(rows, count))
+        if not all(result.has_audio(row["file"]) or not had_sound(result, row["file"]) for row in shown):
+            shown = _rows(examples(_at_hand(result, rows), count))
+        groups.append((name, _facts(rows), shown))
+    blocks = _blocks(result, groups, contours_of, frozenset([*among, *weights.index]))
+    html = "".join(blocks[:unfolded])
     if folded := blocks[unfolded:]:
         html += f"<details><summary>The next {len(folded)}</summary>{''.join(folded)}</details>"
     if len(weights) > top:
         html += f"<p>{len(weights) - top} rarer ones are not shown here.</p>"
-    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+    return _whole(html)
 
 
-def draw_gallery(axes: Axes, rows: Mapping[str, Sequence[Image.Image]], *, across: bool = False) -> None:
+def doubtful_calls(
+    result: AnalysedAudio, calls: pd.DataFrame, count: int = DOUBTFUL, contours_of: ContoursOf | None = None
+) -> str:
+    """HTML for the calls whose type is least certain, each with a picture and a player."""
+    typed = calls.filter(_COLUMNS)[calls["type"] != ""]
+    group = "Most doubtful", "each with its type and confidence", _rows(typed.nsmallest(count, "confidence"))
+    return _whole(_blocks(result, [group], contours_of, frozenset(typed["type"].unique()))[0])
+
+
+def draw_gallery(
+    axes: Axes,
+    rows: Mapping[str, Sequence[Image.Image]],
+    *,
+    across: bool = False,
+    among: Collection[str] = (),
+) -> None:
     """Thumbnails as one picture in a figure: a row for each name or, with `across`, a column."""
     width, height = np.array(_SIZE) + 6
     names, most = max(1, len(rows)), max(map(len, rows.values()), default=1)
@@ -188,7 +292,9 @@ def draw_gallery(axes: Axes, rows: Mapping[str, Sequence[Image.Image]], *, acros
     axes.imshow(sheet)
     axes.set(xticks=[], yticks=[], frame_on=False)
     axis, step = (axes.xaxis, width) if across else (axes.yaxis, height)
-    axis.set_ticks((np.arange(len(rows)) + 0.5) * step, list(rows), weight="bold")
+    axis.set_ticks(
+        (np.arange(len(rows)) + 0.5) * step, short_labels(rows, 12 if across else 24), weight="bold"
+    )
     axes.tick_params(length=0, labeltop=across, labelbottom=False)
     for label, name in zip(axis.get_ticklabels(), rows):
-        label.set_color(colour_of(name))
+        label.set_color(colour_of(name, among))

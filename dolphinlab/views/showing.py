@@ -36,7 +36,10 @@ class Sheet:
         drawing, caption = svg(picture), f"For print: {FIGURES}/{path.name}"
         write_text(path, drawing)
         if table is not None:
-            write_table(table.reset_index(drop=not any(table.index.names)), path.with_suffix(".csv"))
+            write_table(
+                table.reset_index(drop=not any(table.index.names), allow_duplicates=True),
+                path.with_suffix(".csv"),
+            )
             caption += f", and its numbers in {path.stem}.csv"
         source = "data:image/svg+xml;base64," + b64encode(drawing.encode()).decode()
         self.parts.append(

@@ -1,6 +1,6 @@
 """Spectrograms with calls, contours and patterns drawn on; codebooks; influence maps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 
 import numpy as np
@@ -9,15 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import Bbox
 
 from dolphinlab.discovery.patterns.features import influence_maps
 from dolphinlab.discovery.sound.spectrogram import Spectrogram
-from dolphinlab.views.labels import GREY, colour_of
+from dolphinlab.views.labels import GREY, colour_of, label_width, short_labels
 from dolphinlab.views.style import figure
 
 INK = LinearSegmentedColormap.from_list("ink", ["#ffffff", "#9db4c4", "#2c4a63", "#050d18"])
 QUIET_DB = 3.0  # above the background; weaker cells stay white
 LOUD_DB, LOUD_QUANTILE = 16.0, 0.997
+_TAG_LETTERS, _LETTER_INCHES = 16, np.array([0.07, 0.15])
 NAMED_SHARE = 0.017  # of the picture's width: the name of a shorter pattern does not fit
 
 
@@ -53,18 +55,36 @@ def _in_view(axes: Axes, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(onset_s=table["onset_s"].clip(start_s), offset_s=table["offset_s"].clip(upper=stop_s))
 
 
-def draw_calls(axes: Axes, calls: pd.DataFrame, contours: pd.DataFrame | None = None) -> None:
-    """A named box around each of one recording's calls, dashed if it has no type, and its traced contour."""
-    bottom, top = axes.get_ylim()
-    pad = 0.03 * (top - bottom)
-    for call in _in_view(axes, calls).itertuples():
-        colour, line = colour_of(call.type), "-" if call.type else "--"
+def _free_corner(wanted: Bbox, taken: list[Bbox], top: float) -> Bbox:
+    """The place for a tag, moved up or down by whole lines until it covers no other."""
+    tries = (wanted.translated(0, lines * wanted.height) for lines in (0, 1, -1, 2, -2, -3, -4))
+    return next((box for box in tries if box.y1 <= top and not box.count_overlaps(taken)), wanted)
+
+
+def draw_calls(
+    axes: Axes, calls: pd.DataFrame, contours: pd.DataFrame | None = None, among: Iterable[str] = ()
+) -> None:
+    """A named box around each of one recording's calls, dashed if it has no type, and its traced contour.
+
+    among: all the types of the study, as for `colour_of`.
+    """
+    (bottom, top), shown, taken = axes.get_ylim(), _in_view(axes, calls), []  # type: ignore[var-annotated]
+    pad, among = 0.03 * (top - bottom), frozenset(among)
+    types = sorted(among.union(shown["type"]))
+    labels = dict(zip(types, short_labels(types, _TAG_LETTERS)))
+    inches = axes.get_position().size * axes.figure.bbox.size / axes.figure.dpi
+    letter = _LETTER_INCHES / inches * (np.ptp(axes.get_xlim()), top - bottom)
+    for call in shown.itertuples():
+        colour, line = colour_of(call.type, among), "-" if call.type else "--"
         low, high = max(call.low_hz / 1000 - pad, bottom), min(call.high_hz / 1000 + pad, top - 3 * pad)
         size = call.offset_s - call.onset_s, high - low
-        axes.add_patch(Rectangle((call.onset_s, low), *size, fc=(colour, 0.06), ec=colour, ls=line, lw=1.2))
-        name = call.type[:16] + (" +" if getattr(call, "overlap", False) in (True, "True") else "")
-        tag = {"facecolor": colour, "linewidth": 0, "pad": 1.2}
-        axes.text(call.onset_s, high, name, color="w", size=8, va="bottom", bbox=tag, clip_on=True)
+        box = Rectangle((call.onset_s, low), *size, fc=(colour, 0.06), ec=colour, ls=line, lw=1.2)
+        axes.add_patch(box)
+        if name := labels[call.type] + (" +" if getattr(call, "overlap", False) in (True, "True") else ""):
+            wanted = Bbox.from_bounds(call.onset_s, high, letter[0] * label_width(name), letter[1])
+            taken.append(_free_corner(wanted, taken, top))
+            tag = {"facecolor": colour, "linewidth": 0, "pad": 1.2}
+            axes.text(*taken[-1].p0, name, color="w", size=8, va="bottom", bbox=tag, clip_on=True)
         if contours is not None:
             points = contours[contours["id"] == call.id]
             axes.plot(points["time_s"], points["frequency_hz"] / 1000, color=colour, lw=1.1)
@@ -81,7 +101,9 @@ def draw_patterns(axes: Axes, patterns: pd.DataFrame) -> None:
     for (onset_s, length_s), name in zip(spans, shown["type"]):
         if length_s > NAMED_SHARE * np.ptp(axes.get_xlim()):
             place = onset_s + length_s / 2, bottom - 0.65 * height
-            axes.text(*place, name.removeprefix("p"), color="w", size=7, ha="center", va="center")
+            axes.text(
+                *place, name.removeprefix("p"), color="w", size=7, ha="center", va="center", clip_on=True
+            )
 
 
 def annotated(
@@ -91,12 +113,13 @@ def annotated(
     contours: pd.DataFrame | None = None,
     *,
     title: str = "",
+    among: Iterable[str] = (),
 ) -> Figure:
     """A stretch of one recording with whatever was found in it."""
     picture, axes = figure(height=2.9)
     draw_spectrogram(axes, level, title=title)
     if calls is not None:
-        draw_calls(axes, calls, contours)
+        draw_calls(axes, calls, contours, among)
     if patterns is not None:
         draw_patterns(axes, patterns)
     return picture

@@ -1,21 +1,16 @@
 """Pictures of scalograms and of a classifier's evaluation."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dolphinlab.recognition.evaluation import class_scores, confusion
+from dolphinlab.views.labels import short_labels
 from dolphinlab.views.style import COLOURS, figure
 
 MOST_CLASSES = 50  # beyond this a picture shows the weakest classes; the tables hold them all
 RANGE_DB = 40
-
-
-def _short(labels: Iterable[str]) -> list[str]:
-    return [name if len(name) <= 30 else f"{name[:18]}…{name[-11:]}" for name in map(str, labels)]
 
 
 def draw_bands(axes: Axes, power: np.ndarray, duration_s: float, centres_hz: np.ndarray, title: str) -> None:
@@ -41,8 +36,8 @@ def draw_confusion(predictions: pd.DataFrame) -> Figure:
         if count:
             colour = "white" if shares.iloc[shown[row], shown[column]] > 0.55 else "black"
             axes.text(column, row, count, ha="center", va="center", color=colour, fontsize=8)
-    axes.set_xticks(range(len(shown)), _short(counts.index[shown]), rotation=90)
-    axes.set_yticks(range(len(shown)), _short(counts.index[shown]))
+    axes.set_xticks(range(len(shown)), short_labels(counts.index[shown]), rotation=90)
+    axes.set_yticks(range(len(shown)), short_labels(counts.index[shown]))
     title = "Clips" if len(shown) == len(counts) else f"Clips of the {len(shown)} weakest classes"
     axes.set(title=title, xlabel="predicted", ylabel="true")
     return picture
@@ -55,21 +50,28 @@ def draw_recall(predictions: pd.DataFrame) -> Figure:
     rows = np.arange(len(scores))
     axes.hlines(rows, scores["low"], scores["high"], color=COLOURS[5])
     axes.plot(scores["recall"], rows, "o", clip_on=False)
-    axes.set_yticks(rows, [f"{name} ({n})" for name, n in zip(_short(scores["label"]), scores["clips"])])
+    axes.set_yticks(
+        rows, [f"{name} ({n})" for name, n in zip(short_labels(scores["label"]), scores["clips"])]
+    )
     axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="recall, with its 95% interval")
     axes.set_title("Class (clips)")
     return picture
 
 
-def draw_confidence(predictions: pd.DataFrame, threshold: float | None = None) -> Figure:
-    """What demanding a higher confidence gains in accuracy, and costs in clips."""
-    picture, axes = figure(width=7)
+def confidence_table(predictions: pd.DataFrame) -> pd.DataFrame:
+    """For each lowest confidence accepted: the share of clips kept, and the share of those that is right."""
     levels = np.linspace(0, 1, 101)
     kept = predictions["confidence"].to_numpy(float) >= levels[:, None]
     right = (predictions["label"] == predictions["truth"]).to_numpy()
     share_right = (kept & right).sum(axis=1) / np.where(kept.any(axis=1), kept.sum(axis=1), np.nan)
-    axes.plot(levels, share_right, label="right, of the clips kept")
-    axes.plot(levels, kept.mean(axis=1), label="clips kept")
+    return pd.DataFrame({"confidence": levels, "kept": kept.mean(axis=1), "right": share_right}).round(4)
+
+
+def draw_confidence(predictions: pd.DataFrame, threshold: float | None = None) -> Figure:
+    """What demanding a higher confidence gains in accuracy, and costs in clips."""
+    (picture, axes), table = figure(width=7), confidence_table(predictions)
+    axes.plot(table["confidence"], table["right"], label="right, of the clips kept")
+    axes.plot(table["confidence"], table["kept"], label="clips kept")
     if threshold is not None:
         axes.axvline(threshold, color="black", linewidth=0.8)
     axes.set(xlim=(0, 1), ylim=(0, 1.03), xlabel="lowest confidence accepted", ylabel="share")

@@ -1,17 +1,19 @@
 """How a study shows itself: a summary, any stretch of a recording, and any call."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-import pandas as pd
 from IPython.display import HTML
 from matplotlib.figure import Figure
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.tables import match_files
-from dolphinlab.views import gallery
-from dolphinlab.views.sound_plots import annotated, colour_of
-from dolphinlab.views.widgets import LONGEST_CLIP_S, paragraph
+from dolphinlab.views import gallery, players
+from dolphinlab.views.labels import colour_of
+from dolphinlab.views.plate import draw_plate
+from dolphinlab.views.showing import paragraph
+from dolphinlab.views.sound_plots import annotated
 
 if TYPE_CHECKING:
     from dolphinlab.study import Study
@@ -46,7 +48,8 @@ def summary_html(study: "Study") -> str:
     types = by_type[["duration_s", "low_hz", "high_hz"]].median().assign(calls=by_type.size())
     types = types.sort_values("calls", ascending=False, kind="stable")
     rows = [
-        f'<tr><td style="border-left: 6px solid {colour_of(row.Index)}">{escape(row.Index or "untyped")}</td>'
+        f'<tr><td style="border-left: 6px solid {colour_of(row.Index, types.index)}">'
+        f"{escape(row.Index or 'untyped')}</td>"
         f"<td>{row.calls:,}</td><td>{row.duration_s:.2f}</td>"
         f"<td>{row.low_hz / 1000:.1f} to {row.high_hz / 1000:.1f}</td></tr>"
         for row in types.head(_LISTED).itertuples()
@@ -94,13 +97,27 @@ def plot(study: "Study", what: str | None, onset_s: float | None, offset_s: floa
     calls, patterns = (table[table["file"] == file] for table in (study.calls, study.patterns))
     calls = calls[(calls["onset_s"] < offset_s) & (calls["offset_s"] > onset_s)]
     contours = study.contours[study.contours["id"].isin(calls["id"])]
-    return annotated(study.audio.spectrogram(file, onset_s, offset_s), calls, patterns, contours, title=file)
+    level = study.audio.spectrogram(file, onset_s, offset_s)
+    return annotated(level, calls, patterns, contours, title=file, among=study.calls["type"].unique())
 
 
 def play(study: "Study", what: str | None, onset_s: float | None, offset_s: float | None) -> HTML:
-    span = pd.DataFrame([_stretch(study, what, onset_s, offset_s)], columns=["file", "onset_s", "offset_s"])
-    return HTML(gallery.play(study.audio, span, LONGEST_CLIP_S))
+    return HTML(players.play(study.audio, *_stretch(study, what, onset_s, offset_s)))
+
+
+def _contours_of(study: "Study") -> gallery.ContoursOf:
+    return lambda ids: study.contours[study.contours["id"].isin(ids)]
 
 
 def types_gallery(study: "Study", top: int) -> HTML:
-    return HTML(gallery.gallery(study.audio, study.calls, top=top))
+    return HTML(gallery.gallery(study.audio, study.calls, top=top, contours_of=_contours_of(study)))
+
+
+def doubtful_calls(study: "Study", count: int = gallery.DOUBTFUL) -> HTML:
+    """The calls whose type is least certain, to see and to hear."""
+    return HTML(gallery.doubtful_calls(study.audio, study.calls, count, _contours_of(study)))
+
+
+def plate(study: "Study", types: int | Sequence[str] = 30) -> Figure:
+    """The repertoire as a figure for print: the commonest `types`, or those named."""
+    return draw_plate(study.audio, study.calls, _contours_of(study), types)[0]

@@ -32,6 +32,8 @@ COLOURS = (
 PRINT_DPI = 300
 _MOST_MARKS = 3000  # in one scatter of a drawing; more are painted as an image
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# A screen would drop columns, and with them clicks, from a wide image that it may not smooth.
+_SHARP_AND_WIDE = re.compile(r' style="image-rendering:[^"]*"(?=[^>]* width="\d{3})')
 
 LOOK: dict[Any, Any] = {
     "axes.edgecolor": "#8894a0",
@@ -149,9 +151,11 @@ def svg(picture: Figure) -> str:
         for artist in [*axes.lines, *axes.collections]:
             if _marks(artist) > _MOST_MARKS:
                 artist.set_rasterized(True)
+        for image in axes.images:
+            image.set_interpolation("none")  # each cell is kept as it is, which is also quicker and smaller
     stream, screen_dpi = StringIO(), picture.dpi
     with our_look():
         picture.set_dpi(PRINT_DPI)
         FigureCanvasSVG(picture).print_svg(stream, metadata={"Date": None, "Creator": None})
         picture.set_dpi(screen_dpi)
-    return _NOT_IN_XML.sub(" ", stream.getvalue())
+    return _NOT_IN_XML.sub(" ", _SHARP_AND_WIDE.sub("", stream.getvalue()))

@@ -51,7 +51,7 @@ class Tuner(Explorer):
     def __init__(self, study: Study) -> None:
         self.study, settings = study, study.settings
         self.durations_s = _durations_s(study)
-        self.sound, self.summary = ipywidgets.HTML(), ipywidgets.HTML()
+        self.summary = ipywidgets.HTML()
         self._regrouped, self._search = lru_cache(len(STEPS))(study.regroup), lru_cache(len(STEPS))(_search)
         self._play = lru_cache(1)(study.play)
         calls_in = study.calls["file"].value_counts().reindex(self.durations_s.index, fill_value=0)
@@ -65,7 +65,7 @@ class Tuner(Explorer):
         if study.repertoire and not settings.group:
             controls["lumping"] = _slider(settings.lumping)
         super().__init__(self._draw, controls)
-        self.children += (self.sound, self.summary)  # type: ignore[has-type]
+        self.children += (self.summary,)  # type: ignore[has-type]
 
     def _stretch(self, file: str, position_percent: float) -> tuple[float, float]:
         skip_s, hop_s = self.study.settings.skip_s, self.study.settings.scales.hop_s
@@ -79,7 +79,7 @@ class Tuner(Explorer):
         position_percent: float = 0,
         sensitivity: float | None = None,
         lumping: float | None = None,
-    ) -> Figure:
+    ) -> tuple[Figure, str]:
         study, settings = self.study, self.study.settings
         sensitivity, lumping = sensitivity or settings.sensitivity, lumping or settings.lumping
         onset_s, offset_s = self._stretch(file, position_percent)
@@ -100,8 +100,9 @@ class Tuner(Explorer):
         if (sensitivity, lumping) != (settings.sensitivity, settings.lumping):
             text += f"\nTo keep this preview, set sensitivity = {sensitivity:g} and lumping = {lumping:g}."
         self.summary.value = paragraph(text, "line-height: 1.5")
-        self.sound.value = self._play(file, onset_s, offset_s).data
-        return annotated(study.audio.spectrogram(file, onset_s, offset_s), calls, patterns, contours)
+        level = study.audio.spectrogram(file, onset_s, offset_s)
+        picture = annotated(level, calls, patterns, contours, among=types.unique())
+        return picture, self._play(file, onset_s, offset_s).data
 
 
 def _durations_s(study: Study) -> pd.Series:

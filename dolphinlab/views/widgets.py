@@ -4,11 +4,10 @@ import inspect
 import math
 from base64 import b64encode
 from collections.abc import Callable
-from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
+import av
 import numpy as np
-import soundfile
 import soxr
 from matplotlib.figure import Figure
 
@@ -19,16 +18,19 @@ from dolphinlab.views.showing import say as say
 AUDIBLE_HZ = 20_000
 SLOWED_TOP_HZ = 12_000
 LONGEST_CLIP_S = 30
+_BRIEF_S = 4
 _VOLUME = 0.7  # leaves room for the peaks that MP3 adds
 _TAILS_PER_S = 20  # a twentieth of a second of silence ends each clip
+_BITS_PER_SAMPLE = 2
 _MP3_RATES_HZ = (16_000, 24_000, 32_000, 48_000)
 
 
-def explore(draw: Callable[..., Figure], /, **controls: Any) -> None:
+def explore(draw: Callable[..., Figure | tuple[Figure, str]], /, **controls: Any) -> None:
     """Show `draw(**values)` under its controls: live in JupyterLab, a picture on a page.
 
     A control is a widget, `(low, high)` or `(low, high, step)` for a slider, a list or dict for a menu,
     or a bool. These shorthands start at the default of `draw`'s parameter of the same name.
+    `draw` returns a figure, or a figure and the HTML of a `player`.
     """
     from dolphinlab.views.explorer import Explorer  # slow to import
 
@@ -53,9 +55,14 @@ def clip_bytes(samples: np.ndarray, rate_hz: float, *, slower: float = 1) -> byt
     sound = soxr.resample(sound - (sound.mean() if sound.size else 0), slowed_hz, out_hz)
     gain = _VOLUME / (np.abs(sound).max(initial=0) or 1)
     sound = np.pad(sound * gain, (0, out_hz // _TAILS_PER_S))
-    stream = BytesIO()
-    soundfile.write(stream, sound, out_hz, format="MP3", compression_level=0.3, bitrate_mode="VARIABLE")
-    return stream.getvalue()
+    # libsndfile's MP3 encoder has no quick setting, and took a third of a report's time.
+    encoder = cast(av.AudioCodecContext, av.CodecContext.create("libmp3lame", "w"))
+    encoder.sample_rate, encoder.layout, encoder.format = out_hz, "mono", "fltp"
+    encoder.bit_rate = _BITS_PER_SAMPLE * out_hz
+    encoder.options = {"compression_level": "7", "cutoff": str(min(AUDIBLE_HZ, out_hz // 2))}
+    frame = av.AudioFrame.from_ndarray(sound[None], format="fltp", layout="mono")
+    frame.sample_rate = out_hz
+    return b"".join(map(bytes, [*encoder.encode(frame), *encoder.encode(None)]))
 
 
 def clip_uri(samples: np.ndarray, rate_hz: float, *, slower: float = 1) -> str:
@@ -64,15 +71,23 @@ def clip_uri(samples: np.ndarray, rate_hz: float, *, slower: float = 1) -> str:
 
 
 def player(
-    samples: np.ndarray, rate_hz: float, *, high_hz: float | None = None, slower: float | None = None
+    samples: np.ndarray,
+    rate_hz: float,
+    *,
+    high_hz: float | None = None,
+    slower: float | None = None,
+    longest_s: float = math.inf,
 ) -> str:
     """The HTML of an audio player, with a note if the sound was slowed or cut."""
     slower = slower or slowdown(rate_hz, high_hz)
+    heard_s = min(longest_s, LONGEST_CLIP_S) / slower
     notes = [f"{slower:g} times slower"] if slower != 1 else []
-    if len(samples) * slower > LONGEST_CLIP_S * rate_hz:
-        notes.append(f"the first {LONGEST_CLIP_S / slower:g} s")
-    source = clip_uri(samples, rate_hz, slower=slower)
-    audio = f'<audio controls preload="metadata" style="vertical-align: middle" src="{source}"></audio>'
+    if len(samples) > heard_s * rate_hz:
+        notes.append(f"the first {heard_s:g} s")
+    source = clip_uri(samples[: round(heard_s * rate_hz)], rate_hz, slower=slower)
+    # A browser gives up on a page that loads hundreds of sounds at once.
+    preload = "metadata" if len(samples) > _BRIEF_S * rate_hz else "none"
+    audio = f'<audio controls preload="{preload}" style="vertical-align: middle" src="{source}"></audio>'
     return f"<div>{audio} <small>{', '.join(notes)}</small></div>"
 
 

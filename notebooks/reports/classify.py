@@ -20,6 +20,7 @@
 
 # %% tags=["parameters"]
 folder = ""  # written by `dolphinlab classify evaluate`; empty for a simulated example
+paths = {}  # where each clip lies, for the players
 data = "simulated"  # the example is always simulated
 seed = 0
 
@@ -27,13 +28,12 @@ seed = 0
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from IPython.display import display
-
 from dolphinlab.files.claims import read_run
 from dolphinlab.files.tables import read_table
 from dolphinlab.recognition import evaluation
 from dolphinlab.views import species as views
-from dolphinlab.views.widgets import say
+from dolphinlab.views.players import clips_table
+from dolphinlab.views.showing import say, show_figure, show_html, show_table
 from dolphinlab.wording import listed
 
 if not folder:
@@ -43,9 +43,9 @@ if not folder:
     say("This is an example on simulated frogs.")
     scratch = TemporaryDirectory()
     folder = Path(scratch.name, "result")
-    classify.evaluate(
-        write_animals(Path(scratch.name), "frogs", seed), "species", folder, seed=seed, report=False
-    )
+    clips = write_animals(Path(scratch.name), "frogs", seed)
+    answers = classify.evaluate(clips, "species", folder, seed=seed, report=False)
+    paths = {file: clips.parent / file for file in answers["file"]}
 
 run = read_run(Path(folder))
 predictions = read_table(Path(folder, "predictions.csv"), ("file", "truth")).astype({"confidence": float})
@@ -93,7 +93,7 @@ if len(remarks := recordings.query("status != 'ok'")):
 # Each row is a true class. Clips on the diagonal were named rightly.
 
 # %%
-views.draw_confusion(predictions)
+show_figure(views.draw_confusion(predictions), "confusion", evaluation.confusion(predictions))
 
 # %% [markdown]
 # ## Recall per class
@@ -102,16 +102,8 @@ views.draw_confusion(predictions)
 # label that deserved it. A wide interval means that the class needs more recordings.
 
 # %%
-views.draw_recall(predictions)
-
-
-# %%
-def show(table):
-    html = table.to_html(index=False, na_rep="", float_format="{:.2f}".format)
-    display({"text/html": html, "text/plain": f"{len(table)} rows"}, raw=True)
-
-
-show(classes)
+show_figure(views.draw_recall(predictions), "recall", classes)
+show_table(classes, top=200, float_format="{:.2f}")
 
 # %% [markdown]
 # ## Confidence
@@ -120,7 +112,7 @@ show(classes)
 # of the classes. Field recordings also hold other sounds, so choose a threshold with some room to spare.
 
 # %%
-views.draw_confidence(predictions)
+show_figure(views.draw_confidence(predictions), "confidence", views.confidence_table(predictions))
 
 # %% [markdown]
 # ## The most confident mistakes
@@ -132,4 +124,4 @@ mistakes = predictions.query("label != truth").nlargest(20, "confidence")
 if mistakes.empty:
     say("There were none.")
 else:
-    show(mistakes[["file", "truth", "label", "confidence"]])
+    show_html(clips_table(mistakes[["file", "truth", "label", "confidence"]], paths, run["channel"]))

@@ -25,19 +25,23 @@ seed = 0
 
 # %%
 from contextlib import suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from IPython.display import display
 
 import dolphinlab
+from dolphinlab.files.contour_lookup import look_up_contours
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.ownership import edited
-from dolphinlab.views.gallery import gallery, play
+from dolphinlab.files.tables import numbers, read_table
+from dolphinlab.views.gallery import doubtful_calls, gallery, had_sound
+from dolphinlab.views.plate import OVERLAID, draw_plate
+from dolphinlab.views.players import play
 from dolphinlab.views.rule_plots import draw_rules
-from dolphinlab.views.sound_plots import annotated, colour_of
-from dolphinlab.views.style import figure
-from dolphinlab.views.widgets import say
+from dolphinlab.views.showing import say, show_figure, show_html, show_table
+from dolphinlab.views.sound_plots import annotated
+from dolphinlab.views.type_tables import draw_counts, for_reading, type_measures
 
 if not folder:
     from dolphinlab.datasets.lessons import material
@@ -48,36 +52,27 @@ if not folder:
     dolphinlab.discover(material("simulated", seed, files=4).paths.values(), folder, seed=seed, report=False)
 result = ResultFolder(folder)
 calls, patterns, recordings, scales = result.calls, result.patterns, result.recordings, result.scales
-typed, untyped = calls[calls["type"] != ""], calls[calls["type"] == ""]
+automatic, history = result.corrections.all_calls(), result.corrections.history
+contours_of = partial(look_up_contours, result, pd.Index(automatic["id"]))
+measures, untyped = type_measures(calls), calls[calls["type"] == ""]
 analysed = recordings[recordings["status"].str.startswith("ok")]
+with_sound = [file for file in analysed["file"] if had_sound(result, file)]
+contours_alone = len(analysed) and not with_sound
 
-
-def show(html):
-    display({"text/html": html, "text/plain": "Shown on the page."}, raw=True)
-
-
-def table(frame, top=30):
-    show(frame.head(top).to_html(index=False, na_rep="", classes="plain").replace("dataframe ", "", 1))
-    if len(frame) > top:
-        say(f"These are the first {top} of {len(frame):,}.")
-
-
-minutes = analysed["duration_s"].sum() / 60
-headlines = {
-    "calls": f"{len(calls):,}",
-    "call types": typed["type"].nunique(),
-    "patterns": patterns["type"].nunique(),
-    "recordings": f"{len(analysed):,}",
-    "hours" if minutes > 120 else "minutes": f"{minutes / 60 if minutes > 120 else minutes:,.1f}",
-}
+headlines = {"calls": f"{len(calls):,}", "call types": len(measures), "recordings": f"{len(analysed):,}"}
+if not contours_alone:
+    minutes = analysed["duration_s"].sum() / 60
+    headlines["hours" if minutes > 120 else "minutes"] = f"{minutes / 60 if minutes > 120 else minutes:,.1f}"
+    headlines["patterns"] = patterns["type"].nunique()
 card = '<div class="card" style="flex: 1"><b style="font-size: 1.7rem">{1}</b><p>{0}</p></div>'
 cards = "".join(card.format(*headline) for headline in headlines.items())
-show(f'<div style="display: flex; flex-wrap: wrap; gap: .6rem">{cards}</div>')
-automatic, history = result.corrections.all_calls(), result.corrections.history
+show_html(f'<div style="display: flex; flex-wrap: wrap; gap: .6rem">{cards}</div>')
+if contours_alone:
+    say("This study was made from contours. Pictures draw them, and players whistle them as pure tones.")
 if edited(result.folder, "calls.csv"):
     say("calls.csv was changed after the analysis, and this page shows it as changed.")
 if history:
-    first_types = set(automatic["automatic_type"]) - {""}
+    first_types = set(automatic["automatic_type"].unique()) - {""}
     say(
         f"This page shows the calls after your review (corrections in force: {len(history):,}). calls.csv "
         f"has them as they were before it: {len(automatic):,} calls of {len(first_types):,} types. "
@@ -96,88 +91,150 @@ elif automatic.empty and result.removed.empty:
         "If there should be some, check the preset and the channel."
     )
 if len(result.removed):
-    say(f"Left out as machines, noise or rejected calls: {len(result.removed):,}. See below the call types.")
-if gone := [file for file in analysed["file"] if not result.has_audio(file)]:
+    say(
+        f"Left out as machines, noise or rejected calls: {len(result.removed):,}. See the end of the examples."
+    )
+if gone := [file for file in with_sound if not result.has_audio(file)]:
     say(f"Recordings that have moved or changed, and cannot be shown: {len(gone):,}, such as {gone[0]}.")
 if len(remarks := recordings[recordings["status"] != "ok"]):
     say(f"Files with a problem: {len(remarks):,}. recordings.csv lists every file.")
     remarks = remarks.assign(problem=remarks["status"].str.removeprefix("ok; "))
-    table(remarks.sort_values("status", ascending=False, kind="stable")[["file", "problem"]], top=12)
+    show_table(remarks.sort_values("status", ascending=False, kind="stable")[["file", "problem"]], top=12)
+
+sections = ["Call types", "Measures", "Examples", "In the recordings", "Patterns", "Rules", "Settings"]
+if contours_alone:
+    sections = [name for name in sections if name not in ("In the recordings", "Patterns")]
+show_html(" · ".join(f'<a href="#{name.replace(" ", "-")}">{name}</a>' for name in sections))
 
 # %% [markdown]
-# [Call types](#Call-types) · [In the recordings](#In-the-recordings) · [Patterns](#Patterns) ·
-# [Rules](#Rules) · [Settings](#Settings)
-#
 # ## Call types
 # A *call* is one whole vocalisation, and a *type* is a group of calls that resemble each other.
 
 # %%
-if len(typed):
-    if not history:
-        say("Check the grouping here, then rename, merge or split types in the review notebook.")
-    counts = typed["type"].value_counts().head(40)
-    picture, axes = figure(height=1.9)
-    bars = axes.bar(range(len(counts)), counts, color=[colour_of(name) for name in counts.index])
-    axes.bar_label(bars, size=8)
-    axes.set_xticks(range(len(counts)), counts.index.str[:16], rotation=90 * (len(counts) > 18))
-    axes.set(ylabel="calls", xlim=(-0.7, max(12, len(counts))), ylim=(0, 1.15 * counts.max()))
-    display(picture)
-    say(
-        "Examples run from a type's most confident call to its doubtful ones, and the player starts at the "
-        f"left. Each picture spans {scales.low_hz / 1000:g} to {scales.high_hz / 1000:g} kHz, with the call "
-        "in colour. Durations and frequencies are medians."
-    )
-    show(gallery(result, typed))
+if len(measures):
+    plate, panels = draw_plate(result, calls, contours_of)
+    show_figure(plate, "repertoire", panels)
+    legend = [f"The {len(panels)} commonest of {len(measures):,} types."] * (len(panels) < len(measures))
+    if "id" in panels:
+        legend.append("Grey is a loud and typical call of a type.")
+    if panels["contours"].any():
+        legend.append(f"Lines are the contours of up to {OVERLAID} of its whistles, sure and doubtful.")
+    say(" ".join([*legend, "n counts a type's calls, and each panel has its own time scale."]))
 else:
     say("There are no types. A type needs calls that are alike, so more recordings may help.")
+
+# %% [markdown]
+# ## Measures
+
+# %%
+if len(measures):
+    show_figure(draw_counts(measures), "calls by type", measures)
+    say("Durations and frequencies are medians. The figure's table also has means and standard deviations.")
+    if "loops_mean" in measures:
+        say(
+            "Start, end and the mean counts are of whistles only. An inflection is a turn between rise and "
+            "fall, a step is a sudden jump in pitch, and a loop is one repeat of the widest sweep."
+        )
+    show_table(for_reading(measures), top=40)
+else:
+    say("There is nothing to measure.")
+
+# %%
+if (path := result.folder / "types.csv").exists():
+    checks = read_table(path, required=("type", "calls", "stability"))
+    for column in ("calls", "stability", "examples", "name_accuracy"):
+        checks[column] = numbers(checks, column, path) if column in checks else float("nan")
+    checks = checks.sort_values("calls", ascending=False, kind="stable")
+    shown = checks[["type", "calls"]].astype({"calls": "Int64"}).assign(stability=checks["stability"])
+    if len(checks):
+        show_html("<h3>How far to trust the types</h3>")
+        say(
+            "Stability, from 0 to 1, says how well a type comes back when the calls are resampled and "
+            "grouped again. A type near 1 does not depend on which calls were recorded; one below about 0.5 "
+            "may be a chance cut through a continuum. A stable type need not matter to the animals."
+            + " These are the types as they were found, before your review."
+            * bool(history)
+        )
+    if len(named := checks[(checks["examples"] > 0) & checks["name_accuracy"].notna()]):
+        accuracy = (named["name_accuracy"] * named["examples"]).sum() / named["examples"].sum()
+        say(
+            f"Cross-validated accuracy of the names: {accuracy:.0%} of your {named['examples'].sum():,.0f} "
+            "examples get their own name when each in turn is left out. Examples from one recording are "
+            "alike, so expect less in new ones."
+        )
+        shown["examples"] = checks["examples"].astype("Int64")
+        shown["named rightly"] = checks["name_accuracy"].map("{:.0%}".format, na_action="ignore")
+    if len(checks):
+        show_table(shown, top=100, float_format="{:.2f}")
+
+# %% [markdown]
+# ## Examples
+
+# %%
+if len(calls):
+    say(
+        "Examples run from a type's most confident call to its doubtful ones. Each picture spans "
+        f"{scales.low_hz / 1000:g} to {scales.high_hz / 1000:g} kHz, with the call in colour."
+        + " Check the grouping, then rename, merge or split types in the review notebook."
+        * (not history)
+    )
+else:
+    say("There are no calls to show.")
+if len(measures):
+    show_html(gallery(result, calls[calls["type"] != ""], contours_of=contours_of))
+    show_html(doubtful_calls(result, calls, contours_of=contours_of))
 if len(untyped):
     say("These calls fit no type. They may be rare, faint, broken, or no calls at all.")
-    show("".join(gallery(result, rows) for _, rows in untyped.groupby("kind")))
+    show_html("".join(gallery(result, rows, contours_of=contours_of) for _, rows in untyped.groupby("kind")))
 if len(removed := result.removed):
     say(
         "These detections are in removed.csv, and count nowhere. If some that resemble the examples of noise "
         "are calls, add examples of such calls."
     )
-    show(gallery(result, removed.assign(type=removed["reason"])))
-
-# %% [markdown]
-# ## In the recordings
-# Busy stretches of different recordings. Boxes are calls, dashed if untyped and marked + where whistles
-# overlap. A line follows each whistle's traced contour. The ribbon below gives the patterns by number.
+    show_html(gallery(result, removed.assign(type=removed["reason"])))
 
 # %%
 span_s = 1200 * scales.hop_s
-audible = calls[~calls["file"].isin(gone)]
+audible = calls[["file", "onset_s", "type"]][calls["file"].isin(set(with_sound) - set(gone))]
 audible = audible.assign(stretch=audible["onset_s"] // span_s)
 stretches = audible.groupby(["file", "stretch"], as_index=False).agg(
     types=("type", "nunique"), calls=("type", "size"), first=("type", "first"), start_s=("onset_s", "min")
 )
 stretches = stretches.sort_values(["types", "calls"], ascending=False, kind="stable", ignore_index=True)
 repeats = stretches.groupby("file").cumcount() + stretches.groupby("first").cumcount()
-stretches = stretches.iloc[repeats.to_numpy().argsort(kind="stable")[:4]]
-scenes = stretches.assign(onset_s=(stretches["start_s"] - span_s / 30).clip(0)).reset_index(drop=True)
-scenes["offset_s"] = scenes["onset_s"] + span_s
-near = calls.merge(scenes[["file", "start_s"]])
-contours = result.contours(near["id"][(near["onset_s"] - near["start_s"]).abs() < 2 * span_s])
-for scene in scenes.itertuples():
+scenes = stretches.iloc[repeats.to_numpy().argsort(kind="stable")[:4]]
+if not contours_alone:
+    show_html('<h2 id="In-the-recordings">In the recordings</h2>')
+    say(
+        "Busy stretches of different recordings. Boxes are calls, dashed if untyped and marked + where "
+        "whistles overlap. A line follows each whistle's traced contour. The ribbon below gives the "
+        "patterns by number."
+        if len(scenes)
+        else "There is nothing to show."
+    )
+for number, scene in enumerate(scenes.itertuples(), 1):
+    onset_s = max(0, scene.start_s - span_s / 30)
+    where = "file == @scene.file and offset_s > @onset_s and onset_s < @onset_s + @span_s"
+    boxed, spelt = calls.query(where), patterns.query(where)
+    contours = contours_of(boxed["id"][boxed["kind"] == "tonal"])
     with suppress(dolphinlab.InputError, OSError):  # replaced by something else since the analysis
-        level = result.spectrogram(scene.file, scene.onset_s, scene.offset_s)
+        level = result.spectrogram(scene.file, onset_s, onset_s + span_s)
         say(scene.file)
-        display(annotated(level, *(rows[rows["file"] == scene.file] for rows in (calls, patterns)), contours))
-        show(play(result, scenes.loc[[scene.Index]], span_s))
-if scenes.empty:
-    say("There is nothing to show.")
-
-# %% [markdown]
-# ## Patterns
-# A *pattern* is a short piece of sound, such as an upsweep, that recurs at any frequency and at any pace.
-# Most calls are a chain of several. They are the units of Kohlsdorf, Herzing and Starner's method.
-# Those that fill the most time come first, each with some of its longer occurrences.
+        picture = annotated(level, boxed, spelt, contours, among=measures["type"])
+        show_figure(picture, f"recording {number}", boxed)
+        show_html(play(result, scene.file, onset_s, onset_s + span_s))
 
 # %%
+if not contours_alone:
+    show_html('<h2 id="Patterns">Patterns</h2>')
 if len(patterns):
-    show(gallery(result, patterns, top=24, unfolded=8))
-else:
+    say(
+        "A pattern is a short piece of sound, such as an upsweep, that recurs at any frequency and at any "
+        "pace. Most calls are a chain of several. They are the units of Kohlsdorf, Herzing and Starner's "
+        "method. Those that fill the most time come first, each with some of its longer occurrences."
+    )
+    show_html(gallery(result, patterns, top=24, unfolded=8))
+elif not contours_alone:
     say("There are no patterns: there was too little signal to learn them from, or none that fits them.")
 
 # %% [markdown]
@@ -186,7 +243,7 @@ else:
 # order played no part. Since patterns are pieces of calls, a rule may simply spell out one call type.
 
 # %%
-draw_rules(result.rules)
+show_figure(draw_rules(result.rules), "rules", result.rules)
 
 # %% [markdown]
 # ## Settings
@@ -212,7 +269,7 @@ if "lumping" in run:  # a result of format 1 had no such settings
     settings |= changed["value"].drop(["seed", "codes", "pattern_s"], errors="ignore").map(str).to_dict()
 if run.get("steps"):
     settings["afterwards"] = ", then ".join(run["steps"])
-table(pd.DataFrame(settings.items(), columns=["setting", "value"]))
+show_table(pd.DataFrame(settings.items(), columns=["setting", "value"]))
 
 # %% [markdown]
 # Beside this page, `calls.csv` has every call with its measurements, before any review. `contours.csv` has

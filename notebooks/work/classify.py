@@ -52,13 +52,15 @@ from sklearn.pipeline import make_pipeline
 from dolphinlab import classify
 from dolphinlab.datasets.animals import write_animals
 from dolphinlab.datasets.public import SetUnavailable, public_set
-from dolphinlab.files.audio import open_audio, read_audio
+from dolphinlab.files.audio import find_audio, read_audio
 from dolphinlab.files.clips import read_clips
 from dolphinlab.recognition import ClipDescriber, SpeciesClassifier, WholeGroups, description, evaluation
 from dolphinlab.views import species as views
+from dolphinlab.views.players import clips_table, play_file
 from dolphinlab.views.report_link import link_report
+from dolphinlab.views.showing import say, show_html
 from dolphinlab.views.style import figure
-from dolphinlab.views.widgets import explore, listen, say
+from dolphinlab.views.widgets import explore
 
 example = not clips
 if example:
@@ -129,15 +131,13 @@ def draw_clip(file):
     title = f"{clip['truth']}, labelled {clip['label']} with confidence {clip['confidence']:.2f}"
     views.draw_bands(top, power, len(samples) / rate_hz, centres_hz, title)
     views.draw_bands(bottom, above, len(samples) / rate_hz, centres_hz, "Foreground")
-    return picture
+    return picture, play_file(paths[file], channel)
 
 
 explore(draw_clip, file=list(hardest.index))
 
 # %%
-file = hardest.index[0]  # put any name from the menu here to hear it
-say(f"{file}, {open_audio(paths[file], channel).duration_s:.1f} s:")
-listen(*read_audio(paths[file], channel=channel, offset_s=10))
+show_html(clips_table(hardest[["truth", "label", "confidence"]].head(5).reset_index(), paths, channel))
 
 # %% [markdown]
 # ## 4. Choose a threshold
@@ -163,7 +163,7 @@ model = out / "classifier.model"
 classify.train(clips, label, model, **settings)
 if audio:
     labels = classify.predict(model, audio, out / "labels.csv", **settings)
-    display(labels.nsmallest(10, "confidence"))
+    show_html(clips_table(labels.nsmallest(10, "confidence"), find_audio(audio), channel))
 else:
     say("The model is saved. Set `audio` to label new recordings with it.")
 

@@ -49,9 +49,11 @@ from IPython.display import display
 
 from dolphinlab import InputError, Settings, Study
 from dolphinlab.datasets.lessons import material
+from dolphinlab.views import study_views
 from dolphinlab.views.report_link import link_report
+from dolphinlab.views.showing import say, show_table
 from dolphinlab.views.tuning import tune
-from dolphinlab.views.widgets import say
+from dolphinlab.views.type_tables import for_reading, type_measures
 
 if not audio and not out:
     example, scratch = material(data, seed, files=8), TemporaryDirectory()
@@ -114,15 +116,32 @@ tune(study)
 
 # %% [markdown]
 # ## The types
-# Each row runs from a type's most confident call to its doubtful ones. The report shows more of them.
+# The plate shows a typical call of each type in grey, under the contours of its whistles. It takes a number
+# of types or a list of their names. For a journal, save it with `plate.savefig("repertoire.pdf")`.
+
+# %%
+measures = type_measures(study.calls)
+if len(measures):
+    plate = study_views.plate(study, 12)
+    display(plate)
+
+# %% [markdown]
+# Durations and frequencies are medians, and the counts are means. `measures` also has standard deviations.
+
+# %%
+show_table(for_reading(measures))
+
+# %% [markdown]
+# Each row runs from a type's most confident call to its doubtful ones. The report shows more types.
 
 # %%
 study.gallery(top=8)
 
+# %% [markdown]
+# Listen to the calls whose type is least certain. If many of them are wrong, review the study.
+
 # %%
-by_type = study.calls.replace({"type": {"": "untyped"}}).groupby("type")
-medians = by_type[["duration_s", "low_hz", "high_hz", "peak_hz", "snr_db", "confidence"]].median()
-by_type.size().to_frame("calls").join(medians.add_prefix("median ").round(2))
+study_views.doubtful_calls(study)
 
 # %% [markdown]
 # ## Annotate new recordings

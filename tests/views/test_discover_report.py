@@ -60,7 +60,7 @@ def test_a_gallery_stays_small_however_many_types_there_are(discovered):
     result = ResultFolder(discovered)
     calls = result.calls.sample(20_000, replace=True, random_state=0, ignore_index=True)
     html = gallery(result, calls.assign(type=(calls.index % 500).astype(str)))
-    assert html.count("<audio") == 40 and "460 rarer" in html and len(html) < 4e6
+    assert html.count("<audio") == html.count("<img") <= 240 and "460 rarer" in html and len(html) < 7e6
 
 
 def test_the_report_shows_and_plays_everything_and_keeps_text_as_text(discovered, recorded, tmp_path):
