@@ -14,14 +14,16 @@ if TYPE_CHECKING:  # for editors, which do not run __getattr__
     from dolphinlab.commands.annotate import annotate
     from dolphinlab.commands.compare import Findings, compare
     from dolphinlab.commands.discover import discover
+    from dolphinlab.commands.evaluate import evaluate
     from dolphinlab.commands.export import export
     from dolphinlab.commands.reproduce import reproduce
+    from dolphinlab.commands.search import search
     from dolphinlab.settings import Settings
     from dolphinlab.study import Study
 
 __all__ = [
     "Findings", "InputError", "Settings", "Study",
-    "annotate", "classify", "compare", "discover", "export", "reproduce",
+    "annotate", "classify", "compare", "discover", "evaluate", "export", "reproduce", "search",
 ]  # fmt: skip
 _CLASSES = {"Findings": "commands.compare", "Settings": "settings", "Study": "study"}
 

@@ -27,6 +27,12 @@ classify = typer.Typer(
 )
 
 Audio = Annotated[list[Path], Argument(metavar="AUDIO...", help="Audio files, or folders to search.")]
+Sounds = Annotated[
+    list[Path], Argument(metavar="AUDIO...", help="Audio files, or folders to search; or traced contours.")
+]
+Moved = Annotated[
+    list[Path] | None, Option(metavar="FOLDER", help="Where the recordings lie, if they have moved.")
+]
 Results = Annotated[Path, Argument(metavar="DIR", help="A result folder of discover or annotate.")]
 Clips = Annotated[
     Path, Argument(metavar="CLIPS", help="A table with file, the label and, optionally, group and fold.")
@@ -64,6 +70,11 @@ def _arguments(options: dict[str, Any]) -> dict[str, Any]:
     return options | ({"columns": columns} if columns else {})
 
 
+def _given(options: dict[str, Any], name: str) -> dict[str, Any]:
+    """The options, without this one unless it was given."""
+    return {key: value for key, value in options.items() if key != name or value}
+
+
 def _value(text: str) -> Any:
     """What was typed, as a number, a truth value or None if it spells one."""
     words = {"true": True, "false": False, "none": None}
@@ -75,7 +86,7 @@ def _value(text: str) -> Any:
 
 @app.command(cls=TakesPairs)
 def discover(
-    audio: Audio,
+    audio: Sounds,
     out: Out,
     preset: Annotated[
         str, Option(metavar="dolphin|orca|songbird", help="Sets the scales below.")
@@ -87,6 +98,9 @@ def discover(
     noise: Annotated[
         list[str] | None,
         Option(metavar="LABEL", help="A label of the examples that means noise. May be repeated."),
+    ] = None,
+    calls: Annotated[
+        Path | None, Option(metavar="ANNOTATIONS", help="Your own boxes, in place of detection.")
     ] = None,
     columns: Columns = None,
     sensitivity: Annotated[float, Option(help="More finds fainter calls, and more false ones.")] = 1.0,
@@ -128,7 +142,11 @@ def discover(
     for name in pairs.keys() & options.keys():
         if options[name] not in (pairs[name], signature(discover).parameters[name].default):
             raise dolphinlab.InputError(f"{name} is given twice: as an option of its own, and with --set.")
-    dolphinlab.discover(**options | pairs)
+    from dolphinlab.commands.contours import discover_contours
+    from dolphinlab.files.traces import are_contours
+
+    verb = discover_contours if are_contours(audio) else dolphinlab.discover
+    verb(**_given(options, "calls") | pairs)
 
 
 @app.command()
@@ -142,14 +160,16 @@ def settings(
         typer.echo(f"{name:24}{value!s:9}{stage:13}{meaning}")
 
 
-@app.command()
+@app.command(cls=TakesPairs)
 def annotate(
     folder: Results,
-    audio: Audio,
+    audio: Sounds,
     out: Out,
     clips: Annotated[
         bool | None, Option(help="Each file is one call. By default, calls are sought within it.")
     ] = None,
+    grow: Annotated[bool, Option("--grow", help="Make new types of calls that fit none.")] = False,
+    columns: Columns = None,
     skip_s: Skip = 0.0,
     channel: Channel = 1,
     scheduler: Scheduler = None,
@@ -158,7 +178,63 @@ def annotate(
     overwrite: Overwrite = False,
 ) -> None:
     """Apply a folder's repertoire, with its corrections, to new audio."""
-    dolphinlab.annotate(**locals())
+    options = _given(_arguments(dict(locals())), "grow")
+    from dolphinlab.commands.contours import annotate_contours
+    from dolphinlab.files.traces import are_contours
+
+    if are_contours(audio):
+        annotate_contours(**options)
+    elif columns:
+        raise dolphinlab.InputError(
+            "--column names a column of a table of contours, and these are recordings."
+        )
+    else:
+        dolphinlab.annotate(**options)
+
+
+@app.command(cls=TakesPairs)
+def evaluate(
+    folder: Results,
+    truth: Annotated[
+        Path,
+        Option(metavar="ANNOTATIONS", help="Your annotations. Only the recordings that they cover count."),
+    ],
+    out: Out,
+    noise: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="A label that means no call. May be repeated.")
+    ] = None,
+    columns: Columns = None,
+    audio: Moved = None,
+    seed: Seed = 0,
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score a result against your annotations: precision, recall and the agreement of types."""
+    summary = dolphinlab.evaluate(**_arguments(locals()))
+    typer.echo(summary.loc[:, :"false"].round(3).to_string(index=False))
+
+
+@app.command()
+def search(
+    studies: Annotated[list[Path], Argument(metavar="DIR...", help="Result folders of one preset.")],
+    like: Annotated[
+        str, Option(metavar="ID|AUDIO", help="A call's id, a clip of one call, or the recording of a box.")
+    ],
+    onset_s: Annotated[float | None, Option(help="The start of the box.")] = None,
+    offset_s: Annotated[float | None, Option(help="Its end.")] = None,
+    low_hz: Annotated[float | None, Option(help="The bottom of its band.")] = None,
+    high_hz: Annotated[float | None, Option(help="The top of its band.")] = None,
+    channel: Annotated[int | None, Option(min=1, help="By default, the one analysed, or the first.")] = None,
+    top: Annotated[int, Option(help="How many calls to list.")] = 10,
+    out: Annotated[Path | None, Option(metavar="DIR", help="A folder for the list and its report.")] = None,
+    audio: Moved = None,
+    seed: Seed = 0,
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """List the calls that are most like an example, with their distances."""
+    options = {name: value for name, value in locals().items() if name != "seed"}  # nothing is random
+    typer.echo(dolphinlab.search(**options).drop(columns=["low_hz", "high_hz"]).to_string(index=False))
 
 
 @app.command(cls=TakesPairs)
@@ -218,8 +294,8 @@ def predict(
     dolphinlab.classify.predict(**locals())
 
 
-@classify.command(cls=TakesPairs)
-def evaluate(
+@classify.command("evaluate", cls=TakesPairs)
+def evaluate_classifier(
     clips: Clips,
     label: Label,
     out: Out,

@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+import pandas as pd
 from IPython.display import HTML
 from matplotlib.figure import Figure
 
@@ -14,21 +16,37 @@ from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder, Options, rules_in
 from dolphinlab.commands.annotate import refuse_same_folder, run_annotation
 from dolphinlab.commands.compare import Findings, origin_text
+from dolphinlab.commands.contours import (
+    only_traced,
+    refuse_for_contours,
+    settings_of,
+    traced_study,
+    traces_of,
+)
 from dolphinlab.commands.discover import run_discovery
+from dolphinlab.commands.evaluate import Evaluation
 from dolphinlab.commands.holdings import Holdings
 from dolphinlab.commands.reshaping import JOINED, REGROUPED, joined, regrouped, same_types, selected, sources
+from dolphinlab.commands.search import Like, Matches, find
 from dolphinlab.discovery.calltypes.own_functions import OwnFunction
 from dolphinlab.errors import InputError
 from dolphinlab.files.arrays import Sounds
 from dolphinlab.files.audio import Paths
+from dolphinlab.files.columns import Columns
 from dolphinlab.files.metadata import Table
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import save
 from dolphinlab.files.tables import write_table
+from dolphinlab.files.traces import Traces, are_contours, read_traces
 from dolphinlab.settings import DESCRIPTION, GROUPING, Settings
 from dolphinlab.views import study_views
 
 log = logging.getLogger("dolphinlab")
+
+
+def _given(**keywords: Any) -> dict[str, Any]:
+    """Without those that were not given."""
+    return {name: value for name, value in keywords.items() if value is not None and value is not False}
 
 
 class Study(Holdings):
@@ -62,6 +80,12 @@ class Study(Holdings):
         run(replace(options, out=scratch.name, report=False))
         return replace(cls._read(Path(scratch.name)), folder=None, _scratch=(scratch,))
 
+    def _kept(self, options: Options) -> Self:
+        """A study that was made in memory, in the folder `options.out` if there is one."""
+        if options.out is None:
+            return self
+        return self._read(self.save(options.out, report=options.report, overwrite=options.overwrite))
+
     def _with(self, settings: Settings) -> Self:
         """With these settings, which unlike stored ones hold the user's functions."""
         repertoire = self.repertoire and replace(self.repertoire, describer=settings.own("describe"))
@@ -71,12 +95,14 @@ class Study(Holdings):
     @checked
     def discover(
         cls,
-        audio: Sounds,
+        audio: Sounds | pd.DataFrame,
         settings: Settings | None = None,
         *,
         out: Folder | None = None,
         examples: Folder | None = None,
         noise: str | Iterable[str] | None = None,
+        calls: Table | None = None,
+        columns: Columns = None,
         scheduler: str | None = None,
         report: bool = True,
         overwrite: bool = False,
@@ -84,12 +110,18 @@ class Study(Holdings):
         """Find the calls in recordings, and learn their patterns, types and rules.
 
         audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either.
+            Or traced contours: a table of `id, time_s, frequency_hz` and perhaps `file`, or ARTwarp's files.
         settings: by default, `Settings()`.
         out: a folder to work in and save to, so that a long run can resume. With none, nothing is kept.
-        examples, noise, scheduler, report, overwrite: as for `dolphinlab.discover`.
+        examples, noise, calls, columns, scheduler, report, overwrite: as for `dolphinlab.discover`.
         """
         chosen, options = settings or Settings(), Options(out, scheduler, report, overwrite)
-        study = cls._made_by(lambda how: run_discovery(audio, chosen, how, examples, noise), options)
+        if are_contours(audio):
+            refuse_for_contours(examples=examples, noise=noise, calls=calls, scheduler=scheduler)
+            study = traced_study(cls, read_traces(audio, columns), chosen)  # type: ignore[arg-type]
+            return study._kept(options)._with(study.settings)
+        more = _given(calls=calls, columns=columns)
+        study = cls._made_by(lambda how: run_discovery(audio, chosen, how, examples, noise, **more), options)
         return study._with(chosen)
 
     @classmethod
@@ -129,27 +161,43 @@ class Study(Holdings):
     @checked
     def annotate(
         self,
-        audio: Sounds,
+        audio: Sounds | pd.DataFrame,
         *,
         out: Folder | None = None,
         clips: bool | None = None,
+        grow: bool = False,
+        columns: Columns = None,
         skip_s: float = 0.0,
         channel: int = 1,
         scheduler: str | None = None,
         report: bool = True,
         overwrite: bool = False,
     ) -> Self:
-        """The study of new recordings, whose calls get this study's types. Nothing is learned.
+        """The study of new recordings, whose calls get this study's types.
 
-        audio, out, clips, skip_s, channel, scheduler, report, overwrite: as for `dolphinlab.annotate`.
+        audio: recordings or traced contours, as for `discover`.
+        grow: make new types of calls that fit none. Otherwise nothing is learned.
+        columns: your names for the columns of a table of contours.
+        out, clips, skip_s, channel, scheduler, report, overwrite: as for `dolphinlab.annotate`.
         """
         refuse_same_folder(self.folder, out)
         options = Options(out, scheduler, report, overwrite)
-        return self._annotate(audio, options, clips=clips, skip_s=skip_s, channel=channel)
+        if are_contours(audio):
+            refuse_for_contours(grow=grow, scheduler=scheduler)
+            audio = read_traces(audio, columns)  # type: ignore[arg-type]
+        elif columns:
+            raise InputError("columns names those of a table of contours, and these are recordings.")
+        return self._annotate(
+            audio, options, clips=clips, skip_s=skip_s, channel=channel, **_given(grow=grow)
+        )
 
-    def _annotate(self, audio: Sounds, options: Options, **reading: Any) -> Self:
+    def _annotate(self, audio: Sounds | Traces, options: Options, **reading: Any) -> Self:
         if not (repertoire := self.repertoire):
             raise InputError("This study has no repertoire: no calls were found to learn one from.")
+        if isinstance(audio, Traces):
+            settings = settings_of(repertoire, **reading | {"clips": audio.clips})
+            study = traced_study(type(self), audio, settings, repertoire)._kept(options)
+            return study._with(settings.change(describe=self.settings.describe, group=self.settings.group))
         with TemporaryDirectory() as scratch:
             save(path := Path(scratch, "repertoire.npz"), repertoire)
             source = [digest(path)]
@@ -196,6 +244,8 @@ class Study(Holdings):
         )
 
     def _relearn(self, settings: Settings, changes: Iterable[str]) -> Self:
+        if only_traced(self):
+            return traced_study(type(self), traces_of(self), settings)
         files, taught = sources(self, unless=changes), self._facts.get("examples_from", {})
         if self._facts.get("examples") and not taught:
             raise InputError("This folder does not say where its examples lie. Give them to Study.discover.")
@@ -238,7 +288,8 @@ class Study(Holdings):
                 )
             log.info("The other study has types of its own, so its recordings are annotated with these.")
             reading = {name: getattr(other.settings, name) for name in ("clips", "skip_s", "channel")}
-            other = self._annotate(sources(other), Options(earlier=other._earlier), **reading)
+            again = traces_of(other) if only_traced(other) else sources(other)
+            other = self._annotate(again, Options(earlier=other._earlier), **reading)
         return joined(self, other)
 
     @checked
@@ -257,6 +308,53 @@ class Study(Holdings):
         findings.origin = origin_text(self._run(), corrected=False)
         _ = findings.result  # so that any complaint comes now
         return findings
+
+    @checked
+    def evaluate(
+        self,
+        truth: Table,
+        *,
+        noise: str | Iterable[str] | None = None,
+        columns: Columns = None,
+        seed: int = 0,
+    ) -> Evaluation:
+        """Score the calls against annotations. The result has every table, and a `gallery` of the errors.
+
+        truth, noise, columns, seed: as for `dolphinlab.evaluate`.
+        """
+        evaluation = Evaluation(
+            self.calls,
+            self.recordings,
+            self.audio,
+            self._run(),
+            truth,
+            noise=noise,
+            columns=columns,
+            seed=seed,
+        )
+        evaluation.study = self
+        return evaluation
+
+    @checked
+    def search(
+        self,
+        like: Like,
+        onset_s: float | None = None,
+        offset_s: float | None = None,
+        low_hz: float | None = None,
+        high_hz: float | None = None,
+        *,
+        also: Folder | Holdings | Iterable[Folder | Holdings] = (),
+        channel: int | None = None,
+        top: int = 10,
+    ) -> Matches:
+        """The calls most like an example, which show themselves with players. `.calls` is their table.
+
+        like, onset_s, offset_s, low_hz, high_hz, channel, top: as for `dolphinlab.search`.
+        also: other studies or result folders to search.
+        """
+        others = [also] if isinstance(also, str | PathLike | Holdings) else list(also)
+        return find([self, *others], like, (onset_s, offset_s, low_hz, high_hz), channel, top)
 
     @checked
     def plot(

@@ -13,13 +13,13 @@ import pandas as pd
 
 from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder
+from dolphinlab.commands.own_folder import claim_own
 from dolphinlab.discovery.calls.boxes import Box
 from dolphinlab.discovery.performance import BOX, OUTCOMES, Performance, box_snr_db, outcomes, performance
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.audio import Paths
-from dolphinlab.files.claims import RUN, claim, read_run
 from dolphinlab.files.columns import Columns, Table
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.tables import write_table
@@ -117,6 +117,7 @@ class Evaluation:
             raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
         rng, named = np.random.default_rng(seed), [noise] if isinstance(noise, str) else list(noise or ())
         self.audio, self.seed = audio, seed
+        self.study: Any = None  # held, since the sound of a study of arrays goes when the study does
         with kept_warnings() as self.notes:
             marks, files = read_truth(truth, recordings, run, named, columns)
             calls = calls[calls["file"].isin(files)]
@@ -154,9 +155,7 @@ class Evaluation:
         The same evaluation may be saved there again. A different one needs `overwrite`.
         """
         folder = Path(folder).expanduser()
-        if (folder / RUN).is_file() and read_run(folder).get("command") != "evaluate":
-            raise InputError(f"{folder} holds other results. Give the evaluation a folder of its own.")
-        with claim(folder, self._run(), OUTPUTS, overwrite=overwrite) as claimed:
+        with claim_own(folder, self._run(), OUTPUTS, overwrite=overwrite) as claimed:
             for name, table in self.result._asdict().items():
                 write_table(table.round(6), claimed.draft / f"{name}.csv")
             write_text(claimed.draft / "notes.txt", as_lines(self.notes))

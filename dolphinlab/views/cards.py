@@ -13,7 +13,8 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
 from dolphinlab.threads import in_threads
-from dolphinlab.views.gallery import play, thumbnail
+from dolphinlab.views.gallery import had_sound, thumbnail
+from dolphinlab.views.players import play, play_contour
 from dolphinlab.views.style import COLOURS
 
 _MARGIN_FRAMES = 30  # to each side of a call
@@ -45,9 +46,7 @@ def _figure(card: Card) -> str:
         thumbnail(level.values, COLOURS[0]).save(stream, "PNG", compress_level=3)
         source = "data:image/png;base64," + b64encode(stream.getvalue()).decode()
         drawing = f'<image width="1" height="1" preserveAspectRatio="none" href="{source}"/>'
-        sound = play(
-            audio, pd.DataFrame({"file": [call.file], "onset_s": start_s, "offset_s": stop_s}), stop_s
-        )
+        sound = play(audio, call.file, start_s, stop_s)
 
     def line(times_s: np.ndarray, frequencies_hz: np.ndarray, look: str) -> str:
         x = (times_s - start_s) / (stop_s - start_s)
@@ -57,6 +56,7 @@ def _figure(card: Card) -> str:
     if not drawing and card.contour is not None:
         points = card.contour[["time_s", "frequency_hz"]].to_numpy(float)
         drawing = line(points[:, 0], points[:, 1], f'stroke="{COLOURS[0]}" stroke-width="2"')
+        sound = sound if had_sound(audio, call.file) else play_contour(points[:, 0], points[:, 1])
     band_hz = np.array([call.low_hz, call.high_hz], float)
     band_hz = np.where(np.isnan(band_hz), [scales.low_hz, scales.high_hz], band_hz)
     span_s = np.array([call.onset_s, call.offset_s])
