@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from dolphinlab.commands.screening import is_dead
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import open_audio
 from dolphinlab.progress import progress
@@ -30,7 +31,9 @@ def _hear(path: Path, describer: ClipDescriber, channel: int) -> dict[str, Any]:
         return {"description": None, "status": f"unreadable: {error}"}
     length, rate_hz = segment_length(audio.frames, audio.rate_hz), describer.rate_hz_
     segments = (audio.read(start, start + length) for start in range(0, audio.frames, length))
-    description = describe(segments, audio.rate_hz, rate_hz, describer.projection_)
+    description = (
+        None if is_dead(audio) else describe(segments, audio.rate_hz, rate_hz, describer.projection_)
+    )
     status = audio.status
     if description is None:
         status = "silent" if audio.frames else f"unreadable: {path.name} is damaged."

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from dolphinlab.commands.screening import copies, is_dead
 from dolphinlab.commands.workers import Job, Runner, fingerprint, finish
 from dolphinlab.discovery.calls.excerpts import Recording
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES, Progress, Survey, quietly, survey, survey_clip
@@ -18,6 +19,7 @@ from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spectrogram import Sound, bins_heard
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Audio, open_audio
+from dolphinlab.files.decoding import DAMAGED
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import load, save
 from dolphinlab.files.start_times import start_time
@@ -62,6 +64,8 @@ def check(
             raise InputError(f"it lasts over {longest_s:g} s, too long for a clip of one call")
         if skip_s >= audio.duration_s and skip_s:
             raise InputError(f"it ends within the first {skip_s:g} s, which are left out")
+        if is_dead(audio):
+            raise InputError(f"channel {channel} is dead: it holds only silence or a constant")
         sha256 = digest(path)
         audio.verify()  # a recorder may still be writing it
         return Source(replace(audio, sha256=sha256), clip, sensitivity, skip_s)
@@ -78,7 +82,8 @@ def check_all(files: Mapping[str, Path], settings: Settings) -> dict[str, Source
     if all(isinstance(source, str) for source in found.values()):
         reasons = [f"{name}: {reason}" for name, reason in list(found.items())[:_NAMED]]
         raise InputError("\n  ".join(["None of the recordings can be analysed.", *reasons]))
-    return found
+    sounds = {name: source.audio for name, source in found.items() if isinstance(source, Source)}
+    return found | {name: f"it is a copy of {original}" for name, original in copies(sounds).items()}
 
 
 def _sound(audio: Audio) -> Sound:
@@ -118,7 +123,7 @@ class Recordings(Mapping[str, Recording]):
             for name, source in self.sources.items()
         }
         self._held: dict[str, Surveyed] = {}
-        self._decoded: dict[str, Audio] = {}
+        self._decoded: dict[str, tuple[int, str]] = {}  # frames and remark
         self.machines: dict[str, np.ndarray] = {}  # like `dense`, for each recording that has been read
         self.dense: dict[str, np.ndarray] = {}
         self.stages = [self._path(name) for name in self]  # the files that are worth keeping for a later run
@@ -151,9 +156,9 @@ class Recordings(Mapping[str, Recording]):
         done = self._held.get(name) or load(self._path(name), Surveyed)
         if done.survey.frames <= _HELD_FRAMES and len(self._held) < _HELD:
             self._held[name] = done
-        self._decoded[name] = replace(self.sources[name].audio, frames=done.frames, remark=done.remark)
+        self._decoded[name] = done.frames, done.remark
         self.machines[name], self.dense[name] = done.survey.machines, done.survey.dense
-        audio = replace(self._decoded[name], intact=not done.remark)
+        audio = replace(self.sources[name].audio, frames=done.frames, intact=DAMAGED not in done.remark)
         return Recording(_sound(audio), done.survey)
 
     def __iter__(self) -> Iterator[str]:
@@ -173,22 +178,24 @@ class Recordings(Mapping[str, Recording]):
 
     def _row(self, name: str, channel: int) -> tuple:
         if name not in self.sources:
-            return name, 0.0, None, channel, f"skipped: {self.checked[name]}", 0.0
-        audio = self._decoded[name]
-        status = audio.status if audio.frames else "skipped: it is damaged from the start"
+            return name, 0.0, None, channel, f"skipped: {self.checked[name]}", 0.0, start_time(name)
+        frames, remark = self._decoded[name]
+        audio = replace(self.sources[name].audio, frames=frames)
+        status = f"ok; {remark}".removesuffix("; ") if frames else "skipped: it is damaged from the start"
         if audio.rate_hz / 2 < 0.9 * self.scales.high_hz and audio.frames:
             status += f"; its sample rate holds the band only up to {audio.rate_hz / 2:g} Hz"
         if dense_s := np.diff(self.dense[name]).sum() * self.scales.hop_s:
             status += f"; {dense_s:.1f} s hold too many whistles at once to tell them all apart"
-        return name, round(audio.duration_s, 6), audio.rate_hz, channel, status, self.sources[name].skip_s
+        began = start_time(name, audio.contents.by_recorder, audio.contents.by_anyone)
+        duration_s, skip_s = round(audio.duration_s, 6), self.sources[name].skip_s
+        return name, duration_s, audio.rate_hz, channel, status, skip_s, began
 
     def table(self) -> pd.DataFrame:
         """recordings.csv, once each recording has been read. Files with a problem are named in the log."""
-        columns = ["file", "duration_s", "sample_rate_hz", "channel", "status", "skipped_s"]
+        columns = ["file", "duration_s", "sample_rate_hz", "channel", "status", "skipped_s", "start_time"]
         table = pd.DataFrame(
             [self._row(name, self.settings.channel) for name in self.checked], columns=columns
         )
-        table["start_time"] = table["file"].map(start_time)
         remarks = table[table["status"] != "ok"].sort_values("status", ascending=False, kind="stable")
         for row in remarks.head(_NAMED).itertuples():
             log.warning(f"{row.file}: {row.status.removeprefix('ok; ')}")

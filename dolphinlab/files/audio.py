@@ -1,28 +1,43 @@
 """Finding and reading audio, at the rate at which it was recorded."""
 
 import os
-import re
-import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import soundfile as sf
 
 from dolphinlab.errors import InputError
+from dolphinlab.files.decoding import DAMAGED, Contents, Piece
 from dolphinlab.files.ownership import digest
+from dolphinlab.files.wave_files import open_wave
 
-SUFFIXES = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".mp3", ".ogg"}
+_SOUNDS = (
+    "wav wave bwf rf64 w64 flac aif aiff aifc au snd caf wv ape mp3 mp2 ogg oga opus m4a aac ac3 mka wma amr"
+)
+_VIDEOS = "mp4 m4v mov 3gp mkv webm avi mts m2ts mpg mpeg wmv mxf"
+VIDEOS = {f".{suffix}" for suffix in _VIDEOS.split()}
+_READ = {f".{suffix}" for suffix in _SOUNDS.split()} | VIDEOS
+_CONVERTERS = {
+    ".sud": "SoundTrap Host",
+    ".wac": "Kaleidoscope",
+    ".w4v": "Kaleidoscope",
+    ".dtg": "the DTAG tools",
+    ".dsg": "Loggerhead's DSG2wav",
+    ".pcm": "Audacity's import of raw data",
+}
+SUFFIXES = _READ | set(_CONVERTERS)  # of all likely recordings, also those that can only be named
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-# libsndfile reads a file that ends early without complaint, and notes it only in its log.
-_CUT_SHORT = re.compile(
-    r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)|closed properly|truncated|from 'ds64'", re.MULTILINE
-)
 _ABSURD = 1e12  # no gain gives such a sample, and its square would overflow
 MAX_RATE_HZ = 2_000_000
 _READ_FRAMES = 1 << 16
+_LOWEST_RAIL = 0.02  # lower peaks tie by chance, in the steps of a quiet recording
+_AT_RAIL, _NEAR_RAIL = 0.9999, 0.99
+_CLIPPED_SAMPLES = 8  # in one block
+_NOTABLE_SILENCE_S = 10
 
 
 def _audio_below(folder: Path) -> list[Path]:
@@ -36,7 +51,9 @@ def _audio_below(folder: Path) -> list[Path]:
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     if not seen:
         raise InputError(f"{folder} cannot be read ({closed[0].strerror}).")
-    sounds = [path for path in found if path.suffix.lower() in SUFFIXES]
+    sounds = [path for path in found if path.suffix.lower() in _READ]
+    converted = {path.with_suffix("") for path in sounds}
+    sounds += [p for p in found if p.suffix.lower() in _CONVERTERS and p.with_suffix("") not in converted]
     dead_links = [path for path in found if not path.suffix and not os.path.exists(path)]
     return sorted([*sounds, *dead_links, *(Path(error.filename) for error in closed)])
 
@@ -50,15 +67,6 @@ def file_stamp(path: Path) -> list[int]:
 def _unreadable(path: Path, error: OSError) -> InputError:
     missing = isinstance(error, FileNotFoundError)
     return InputError(f"{path} does not exist." if missing else f"{path} cannot be read ({error.strerror}).")
-
-
-def _sound_file(path: Path) -> sf.SoundFile:
-    name = str(path)  # on Windows, soundfile opens a name beyond ASCII only if it is given as text
-    try:
-        name.encode(sys.getfilesystemencoding())
-    except UnicodeEncodeError:  # a name in another encoding than the system's opens only as bytes
-        return sf.SoundFile(os.fsencode(name))
-    return sf.SoundFile(name)
 
 
 def find_audio(paths: Paths) -> dict[str, Path]:
@@ -76,7 +84,7 @@ def find_audio(paths: Paths) -> dict[str, Path]:
                 named.setdefault(os.path.realpath(path), (path.relative_to(base).as_posix(), path))
     if not named:
         where = ", ".join(map(str, given))
-        raise InputError(f"No audio files (WAV, FLAC, AIFF, MP3 or Ogg) were found in {where}.")
+        raise InputError(f"No audio files or videos (such as WAV, FLAC, MP3 or MP4) were found in {where}.")
     files = dict(named.values())
     if len(files) < len(named):
         common = os.path.commonpath([path.parent for _, path in named.values()])
@@ -85,18 +93,41 @@ def find_audio(paths: Paths) -> dict[str, Path]:
     return {os.fsencode(name).decode(errors="backslashreplace"): path for name, path in sorted(files.items())}
 
 
+def _open_track(path: Path, channel: int) -> Contents:
+    from dolphinlab.files.tracks import open_track  # slow to import
+
+    return open_track(path, channel)
+
+
+@lru_cache(maxsize=256)
+def _contents(path: Path, channel: int, stamp: tuple[int, ...], damaged: bool = False) -> Contents:
+    """Remembered for as long as the file keeps its `stamp`, since some files must be read whole for it."""
+    if converter := _CONVERTERS.get(path.suffix.lower()):
+        raise InputError(f"is in a format that cannot be read here. Convert it to WAV with {converter}.")
+    if not path.stat().st_size:
+        raise InputError("is empty.")
+    return (None if damaged else open_wave(path, channel)) or _open_track(path, channel)
+
+
 @dataclass
 class Audio:
     """One channel of a sound file. `frames` and `remark` are final once `blocks` has run to the end."""
 
     path: Path
     channel: int
-    rate_hz: int
+    contents: Contents
     frames: int
     stamp: list[int]  # of the file, when it was last known to hold this sound
-    remark: str = ""
     sha256: str = ""  # if known, the file may be touched or copied as long as its content stays
     intact: bool = False  # it was once decoded to its end, so a failure now is no damage in the file
+    # What reading has shown. Sets, because several threads read, and some stretches more than once.
+    _faults: set[str] = field(default_factory=set, init=False, repr=False)
+    _peaks: set[tuple[float, int]] = field(default_factory=set, init=False, repr=False)
+    _flat: set[int] = field(default_factory=set, init=False, repr=False)  # blocks of one value
+
+    @property
+    def rate_hz(self) -> int:
+        return self.contents.rate_hz
 
     def verify(self) -> None:
         """Refuse a file that has gone or changed, which would be read as silence or as other calls."""
@@ -114,70 +145,106 @@ class Audio:
         return self.frames / self.rate_hz
 
     @property
+    def remark(self) -> str:
+        return "; ".join([*self.contents.remarks, *sorted(self._faults), *self._clipping(), *self._silence()])
+
+    @property
     def status(self) -> str:
         return f"ok; {self.remark}" if self.remark else "ok"
+
+    def _pieces(self, start: int, stop: int) -> Iterator[Piece]:
+        try:
+            for at, samples in self.contents.decoder.pieces(start, stop):
+                yield at, samples
+                start = at + len(samples)
+        except (sf.LibsndfileError, OSError) as error:
+            self.verify()
+            if self.intact or isinstance(error, OSError):
+                raise InputError(f"{self.path} can no longer be read. Check its disk.") from error
+            yield from self._past_damage(start, stop)
+
+    def _past_damage(self, start: int, stop: int) -> Iterator[Piece]:
+        """libsndfile stops at a damaged part of a FLAC, and PyAV finds its way past it."""
+        self._faults.add(f"{DAMAGED} in places, analysed as far as it can be decoded")
+        try:
+            rest = _contents(self.path, self.channel, tuple(self.stamp), damaged=True)
+        except InputError:
+            self.frames = min(start, self.frames)
+            return
+        self.frames = min(rest.frames, self.frames)
+        yield from rest.decoder.pieces(start, stop)
 
     def blocks(
         self, start: int = 0, stop: int | None = None, size: int = _READ_FRAMES
     ) -> Iterator[np.ndarray]:
-        """The samples from `start` to `stop`, in order, as far as the file can be decoded."""
+        """The samples from `start` to `stop`, in order. Where nothing was recorded they are 0."""
         start, stop = int(start), self.frames if stop is None else min(int(stop), self.frames)
-        try:
-            with _sound_file(self.path) as file:
-                if 0 < start < stop:
-                    file.seek(start)
-                while start < stop:
-                    block = file.read(min(size, stop - start), dtype="float32", always_2d=True)
-                    self.verify()
-                    if not len(block):
-                        self.frames = min(start, self.frames)  # an MP3's header only estimates its length
-                        return
-                    start += len(block)
-                    yield self._finite(np.ascontiguousarray(block[:, self.channel - 1]))
-        except sf.LibsndfileError as error:
+        pieces, at, piece = self._pieces(start, stop), start, np.empty(0, np.float32)
+        while start < min(stop, self.frames):
+            end = min(stop, (start // size + 1) * size)  # on a grid, so that each reader sees the same peaks
+            block = np.zeros(end - start, np.float32)
+            while at < end:
+                part = piece[max(0, start - at) : end - at]
+                block[max(0, at - start) :][: len(part)] = part
+                if at + len(piece) >= end:
+                    break
+                at, piece = next(pieces, (stop, piece[:0]))
             self.verify()
-            if self.intact:
-                raise InputError(f"{self.path} can no longer be read. Check its disk.") from error
-            if size == _READ_FRAMES:  # a failed read returns nothing, so creep up to the damage
-                yield from self.blocks(start, stop, 256)
-                return
-            self.frames = min(start, self.frames)
-            self.remark = f"damaged after {self.duration_s:.1f} s, analysed up to there"
+            if len(block := block[: max(0, self.frames - start)]):
+                yield self._inspected(block, start)
+            start = end
 
-    def _finite(self, samples: np.ndarray) -> np.ndarray:
-        if samples.min() > -_ABSURD and samples.max() < _ABSURD:
-            return samples
-        self.remark = "has samples that are not numbers, read as silence"
-        return np.where(np.abs(samples) < _ABSURD, samples, np.float32(0))
+    def _inspected(self, samples: np.ndarray, start: int) -> np.ndarray:
+        """The samples, made finite. Their peak is noted, with how many pile up there."""
+        high, low = float(samples.max()), float(samples.min())
+        peak = max(high, -low)
+        if not peak < _ABSURD:
+            self._faults.add("has samples that are not numbers, read as silence")
+            return np.where(np.abs(samples) < _ABSURD, samples, np.float32(0))
+        if high == low:
+            self._flat.update([start] if len(samples) == _READ_FRAMES else [])
+        elif peak > _LOWEST_RAIL:
+            rail = min(peak, 1.0) if self.contents.lossy else peak  # a codec rings past the rail
+            heights = np.abs(samples)
+            piled = np.count_nonzero(heights >= _AT_RAIL * rail)
+            near = np.count_nonzero(heights >= _NEAR_RAIL * rail) - piled
+            self._peaks.add((rail, piled if piled > near else 0))
+        return samples
+
+    def _clipping(self) -> list[str]:
+        top = max((rail for rail, _ in self._peaks), default=0)
+        clipped = any(rail >= _NEAR_RAIL * top and piled >= _CLIPPED_SAMPLES for rail, piled in self._peaks)
+        return ["clipped, so its loudest calls are distorted"] if clipped else []
+
+    def _silence(self) -> list[str]:
+        flat_s = len(self._flat) * _READ_FRAMES / self.rate_hz
+        notable = flat_s > _NOTABLE_SILENCE_S and not self.contents.triggered
+        return [f"about {flat_s:.0f} s are digital silence, which counts as effort"] if notable else []
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         return np.concatenate([np.empty(0, np.float32), *self.blocks(start, stop)])
 
 
 def open_audio(path: str | os.PathLike[str], channel: int = 1) -> Audio:
-    """Read a sound file's header. `channel` counts from 1."""
+    """Learn what a sound file or a video holds. `channel` counts from 1."""
     path = Path(path)
     try:
         stamp = file_stamp(path)
         if not path.is_file():
             os.listdir(path)  # for a closed folder, this gives the reason
-            raise InputError(f"{path} is a folder, not a sound file.")
-        path.open("rb").close()  # libsndfile would not say why it cannot
-        with _sound_file(path) as file:
-            rate_hz, frames, channels, log = file.samplerate, file.frames, file.channels, file.extra_info
-    except sf.LibsndfileError as error:
-        raise InputError(f"{path.name} is damaged or is not audio.") from error
+            raise InputError("is a folder, not a sound file.")
+        contents = _contents(path.absolute(), channel, tuple(stamp))
     except OSError as error:
         raise _unreadable(path, error) from error
-    if not 1 <= channel <= channels:
-        raise InputError(f"{path.name} has no channel {channel}: it has {channels}, counted from 1.")
-    if rate_hz > MAX_RATE_HZ:
-        raise InputError(f"{path.name} claims a sample rate of {rate_hz} Hz; the limit is {MAX_RATE_HZ}.")
-    if frames == 0:
+    except InputError as error:
+        raise InputError(f"{path.name} {error}") from error
+    if contents.rate_hz > MAX_RATE_HZ:
+        raise InputError(
+            f"{path.name} claims a sample rate of {contents.rate_hz} Hz; the limit is {MAX_RATE_HZ}."
+        )
+    if contents.frames == 0:
         raise InputError(f"{path.name} holds no samples.")
-    cut = any(not m[1] or int(m[1]) > int(m[2]) for m in _CUT_SHORT.finditer(log))
-    remark = "cut short, analysed as far as it goes" if cut else ""
-    return Audio(path, channel, rate_hz, frames, stamp, remark)
+    return Audio(path, channel, contents, contents.frames, stamp)
 
 
 def read_audio(

@@ -9,7 +9,7 @@ _YEAR_FIRST = r"(?<!\d)(?P<year>(19|20)\d\d)[-_.:/ ]?(?P<month>\d\d)[-_.:/ ]?(?P
 _SHORT_DATE = r"(?P<year>\d\d)(?P<month>\d\d)(?P<day>\d\d)"
 _CLOCK = r"(?P<hour>\d\d)[-_.:h ]?(?P<minute>\d\d)[-_.:m ]?(?P<second>\d\d)s?"
 _FRACTION = r"(([.,]|_?(?=\d{3}(?!\d)))(?P<fraction>\d+))?(?!\d)"
-_OFFSET = r"(?P<sign>[-+])(?P<hours>0\d|1[0-4])(:?(?P<minutes>00|30|45)|$(?<=:\d\d...))(?!\d)"
+_OFFSET = r"(?P<sign>[-+])(?P<hours>0\d|1[0-4])(:?(?P<minutes>00|30|45)|(?<=:\d\d...))(?!\d)"
 _ZONE = rf"([ _]?\(?(UTC|GMT)?{_OFFSET}|(?P<utc>Z|[-_ ]?\(?(UTC|GMT))(?![A-Za-z]|[-+]\d\b))?"
 # A year of two digits could be a day, so it counts only in the names of recorders that put it first.
 _STAMPS = [

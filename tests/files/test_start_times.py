@@ -48,3 +48,19 @@ NINE = "2024-06-03T21:00:05"
 )
 def test_names(name, expected):
     assert start_time(name) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "by_recorder", "by_anyone", "expected"),
+    [
+        ("5E90A4D4.WAV", "Recorded at 21:00:05 03/06/2024 (UTC) by AudioMoth", "", f"{NINE}+00:00"),
+        ("a.WAV", "Recorded at 21:00:05 03/06/2024 (UTC-3:30) by AudioMoth", "", f"{NINE}-03:30"),
+        ("20240604_010005.wav", "2024-06-03 21:00:05.5-04:00 | ", "", f"{NINE}.500-04:00"),
+        ("a.wav", "2024-06-03T21:00:05+02 | ", "", f"{NINE}+02:00"),
+        ("20240603_210005.wav", "Recorded at 00:00:09 01/01/1970 (UTC)", "2025-01-0110:00:00", NINE),
+        ("a.wav", "", "2024:06:0321.00.05", NINE),
+        ("a.mov", "", "2024-06-03T21:00:05+0200", f"{NINE}+02:00"),
+    ],
+)
+def test_which_source_wins(name, by_recorder, by_anyone, expected):
+    assert start_time(name, by_recorder, by_anyone) == expected
