@@ -153,7 +153,8 @@ def evaluate(
             if report:
                 from dolphinlab.views.pages import render_report  # slow to import
 
-                log.info(f"The report is {render_report('classify', out)}.")
+                page = render_report("classify", out, paths=dict(zip(table["file"], table["path"])))
+                log.info(f"The report is {page}.")
     return predictions
 
 

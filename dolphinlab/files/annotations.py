@@ -90,8 +90,9 @@ def _refuse_unknown_file_column(marks: Marks, own: str, is_recording: bool, know
     for key, column in columns.items():
         cells = {cell for cell in marks.calls[column].tolist() if isinstance(cell, str) and cell}
         sounds = set(filter(is_sound_name, cells))
-        if not is_recording:
-            sounds |= {cell for cell in cells if not cell.isdigit() and known.fits(cell)}
+        if known.suffixes:
+            named = {cell for cell in cells if not cell.isdigit() and known.fits(cell)}
+            sounds |= named if len(named) > 1 or not is_recording else set()
         if len(sounds) > 1 or (sounds and not FileNames([own]).fits(min(sounds))):
             name = repr(marks.sheet.header[key])
             raise marks.sheet.doubt(
@@ -106,7 +107,7 @@ def _refuse_unknown_file_column(marks: Marks, own: str, is_recording: bool, know
 
 def _refuse_sequence_time(marks: Marks, named: Iterable[str], own: str | None) -> None:
     """Raven names a table after the first of its files. If all calls are in another, it came later."""
-    if own and marks.sheet and is_raven(marks.sheet) and "file_offset_s" not in marks.calls:
+    if own and marks.sheet and is_raven(marks.sheet) and not any(marks.sheet.cells.get("file_offset_s", ())):
         for name in (name for name in named if name and not FileNames([own]).fits(Path(name).name)):
             raise InputError(
                 f"{marks.sheet.source} is named after {own}, but its calls are in {name}, so it may span "

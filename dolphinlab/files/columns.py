@@ -51,11 +51,11 @@ _UNITS = {
     "s": dict.fromkeys([*_CLOCKS, *_SECONDS], 1.0)
     | dict.fromkeys(["ms", "msec", "milliseconds"], 0.001)
     | dict.fromkeys(["min", "mins", "minutes"], 60.0),
-    "hz": {"hz": 1.0, "khz": 1000.0},
+    "hz": {"khz": 1000.0, "k_hz": 1000.0, "hz": 1.0},
 }
 _UNKNOWN_UNIT = re.compile(r"(?:.*_)?(?:samples?|frames?|h|hours?|hh?_mm)")
 _HIGHEST_KHZ = 300  # no animal calls higher, so a larger number is in hertz
-_TIME = re.compile(r"(?:\d+ days?,? )?[-+−]?[\d\s.,:'’h]*\d(?:e[-+]?\d+)?(?: ?s| ?[ap]m)?", re.IGNORECASE)
+_TIME = re.compile(r"(?i)(?:\d+ days?,? )?[-+−]?(?:\d+[:h])*[\d\s.,'’]*\d(?:e[-+]?\d+)?(?: ?s| ?[ap]m)?")
 _BOX_TYPES = {"BOX", "WEAK", "POINT"}  # what APLOSE calls a type
 _NO_LABELS = {"box_type", "automatic_type", "behavior_type", "observation_type"}
 log = logging.getLogger("dolphinlab")
@@ -118,7 +118,7 @@ def _ranks(ours: str) -> dict[str, tuple[int, int]]:
     """Every name of one of our columns, with its rank. Our own comes first, and a stated unit before none."""
     endings = {f"_{unit}": 0 if factor == 1 else 1 for unit, factor in _units(ours).items()} | {"": 2}
     ranks = {
-        name + ending: (vagueness, rank)
+        name + ending: (vagueness, min(rank, 1) if ours.endswith("_s") and not ending else rank)
         for rank, names in enumerate(SYNONYMS[ours].split(","))
         for name in names.split()
         for ending, vagueness in endings.items()
@@ -185,7 +185,9 @@ class Sheet:
         found, bare = {}, {}
         for ours in names:
             unit = _stated_unit(self.theirs[ours], ours)
-            name = ours if unit != 1000 else self.theirs[ours]  # only in hertz can 12,500 mean thousands
+            name = (
+                ours if unit != 1000 else ours.replace("_hz", "_khz")
+            )  # only in hertz can 12,500 mean thousands
             values = numbers(self.cells.assign(**{name: self.cells[ours]}), name, self.source)
             if unit:
                 found[ours] = (values * unit).round(6)
@@ -232,7 +234,10 @@ def name_columns(cells: pd.DataFrame, source: object, wanted: Sequence[str], cho
     for ours in (ours for ours in wanted if ours not in sheet.theirs):
         if not (ranks := _candidates(cells, ours, () if ours == "file" else set(sheet.theirs.values()))):
             continue
-        (best, *equals), *lesser = ranks
+        first, *lesser = ranks
+        if ours.endswith("_s") and len(first) > 1:  # beside plain seconds, 08:30 is the time of day
+            first = [key for key in first if not cells[key].str.contains(":").any()] or first
+        best, *equals = first
         if rivals := [key for key in equals if not cells[key].equals(cells[best])]:
             raise sheet.doubt(
                 f"{ours} could be {header[best]!r} or {header[rivals[0]]!r}. "

@@ -53,12 +53,10 @@ def _names(file: str) -> tuple[str, str]:
     return f"raven/{file}.selections.txt", f"audacity/{file}.txt"
 
 
-def texts(
-    calls: pd.DataFrame, recordings: pd.DataFrame, paths: Mapping[str, Path] | None = None
-) -> dict[str, str]:
+def texts(calls: pd.DataFrame, recordings: pd.DataFrame) -> dict[str, str]:
     """By file name: a Raven table and an Audacity track for each analysed recording, and one table of all.
 
-    `paths` says where each recording lies, which Raven needs to open its sound. Format 1 had none.
+    Raven can open the sound only if `recordings` has a `path`, from `with_paths`. Format 1 had none.
     """
     analysed = recordings[recordings["status"].str.startswith("ok")]
     if strays := set(calls["file"].tolist()).difference(analysed["file"].tolist()):
@@ -75,12 +73,12 @@ def texts(
     by_file = defaultdict(list)
     for call in calls.itertuples():
         by_file[call.file].append(call)
-    header = _RAVEN_HEADER + ("\tBegin Path\n" if paths else "\n")
+    located = "path" in analysed
+    header = _RAVEN_HEADER + ("\tBegin Path\n" if located else "\n")
     files, all_rows, earlier_s = {}, [header], 0.0
     for recording in progress(analysed.itertuples(), "Exporting", len(analysed)):
         own, channel = by_file[recording.file], int(float(recording.channel))
-        path = os.fsencode((paths or {}).get(recording.file, "")).decode(errors="replace")
-        ending = f"\t{_raven_cell(path)}\n" if paths else "\n"
+        ending = f"\t{_raven_cell(recording.path)}\n" if located else "\n"
         rows = [_raven_row(number, call, channel, ending) for number, call in enumerate(own, 1)]
         raven, audacity = _names(recording.file)
         files[raven], files[audacity] = "".join([header, *rows]), "".join(map(_audacity_label, own))
@@ -91,21 +89,23 @@ def texts(
     return files | {ALL_SELECTIONS: "".join(all_rows)}
 
 
+def with_paths(recordings: pd.DataFrame, folder: Path, run: Mapping[str, Any]) -> pd.DataFrame:
+    """Add the `path` of each recording that a run has read. Only that of an array is relative to `folder`."""
+    paths = {
+        name.strip(): os.fsencode(os.path.abspath(folder / facts["path"])).decode(errors="replace")
+        for name, facts in run.get("audio", {}).items()
+        if facts["sha256"]
+    }
+    return recordings.assign(path=recordings["file"].str.strip().map(paths)) if paths else recordings
+
+
 def _read_recordings(folder: Path) -> pd.DataFrame:
     path, measures = folder / "recordings.csv", ("duration_s", "sample_rate_hz", "channel")
     recordings = read_table(path, required=("file", "status", *measures))
-    return recordings.assign(**{name: numbers(recordings, name, path) for name in measures})
-
-
-def sound_paths(folder: Path, audio: Mapping[str, Mapping[str, Any]]) -> dict[str, Path]:
-    """Where the recordings lie that a run lists under "audio". Only an array's path is relative."""
-    return {name.strip(): Path(os.path.abspath(folder), facts["path"]) for name, facts in audio.items()}
-
-
-def _stored_paths(folder: Path) -> dict[str, Path]:
-    with suppress(InputError, KeyError, TypeError, AttributeError):  # the calls are worth exporting without
-        return sound_paths(folder, read_run(folder)["audio"])
-    return {}
+    recordings = recordings.assign(**{name: numbers(recordings, name, path) for name in measures})
+    with suppress(InputError, KeyError, TypeError, AttributeError):  # a damaged run.json costs only the paths
+        return with_paths(recordings, folder, read_run(folder))
+    return recordings
 
 
 def recognise(folder: Path) -> None:
@@ -120,8 +120,8 @@ def recognise(folder: Path) -> None:
         if ALL_SELECTIONS not in unknown:  # then only a few recordings are left to look at
             recordings = recordings[[not unknown.isdisjoint(_names(file)) for file in recordings["file"]]]
             calls = calls[calls["file"].isin(recordings["file"])]
-        for paths in (None, _stored_paths(folder)):
-            written = texts(calls, recordings, paths) if unknown else {}
+        for table in (recordings.drop(columns="path", errors="ignore"), recordings):
+            written = texts(calls, table) if unknown else {}
             unknown -= adopt(folder, {name: text for name, text in written.items() if name in unknown})
         if not unknown:
             break
@@ -134,4 +134,4 @@ def refresh(folder: Path) -> tuple[pd.DataFrame, set[str]]:
     with lock(folder, "files"):  # from reading to writing, so that an older export never follows a newer one
         recognise(folder)
         calls = Corrections(folder).calls()
-        return calls, update(folder, texts(calls, _read_recordings(folder), _stored_paths(folder)))
+        return calls, update(folder, texts(calls, _read_recordings(folder)))

@@ -55,13 +55,15 @@ def _audacity_sheet(text: str, path: Path, choices: Choices) -> Sheet:
         if first == "\\" and labels:  # the band of the label above; -1 stands for none
             band = ["" if hz.startswith("-") else hz for hz in (second, rest[0])]
             labels[next(reversed(labels))] |= dict(zip(["low_hz", "high_hz"], band))
-        elif _NUMBER.fullmatch(first):
+        elif _NUMBER.fullmatch(first) and (second or not any(rest)):
             if not _NUMBER.fullmatch(second):  # a point may have one time only
-                second, rest = first, [second, *rest] if second else rest
+                second, rest = first, [second, *rest]
             extra = {f"column_{place}": cell for place, cell in enumerate(rest, 3) if cell}
             labels[row] = {"onset_s": first, "offset_s": second, **extra}
         elif first or second or any(rest):
-            raise InputError(f"{path}, row {row}: an Audacity label needs a time, and a tab after it.")
+            raise InputError(
+                f"{path}, row {row}: an Audacity label needs a start and an end, or one time, with tabs."
+            )
     names = ["onset_s", "offset_s", "column_3", "low_hz", "high_hz"]
     names += sorted({name for label in labels.values() for name in label}.difference(names))
     cells_by_row = [[label.get(name, "") for name in names] for label in labels.values()]
@@ -69,7 +71,7 @@ def _audacity_sheet(text: str, path: Path, choices: Choices) -> Sheet:
     sheet = name_columns(table, path, ["onset_s", "offset_s", *_OPTIONAL], choices)
     further = [name for name in sheet.cells if name.startswith("column_") and name != "column_3"]
     if "type" not in sheet.theirs:
-        if further and all(map(_NUMBER.fullmatch, filter(None, table["column_3"]))):
+        if further and len(table) and all(map(_NUMBER.fullmatch, table["column_3"])):
             raise sheet.doubt("it has no header, and numbers for labels. Choose with --column type column_N.")
         sheet.cells = sheet.cells.rename(columns={"column_3": "type"})
     if further == ["column_4"] and table["column_4"].str.fullmatch(r"[01][.,]\d+").all():  # from BirdNET
@@ -111,7 +113,7 @@ def _textgrid_calls(text: str, path: Path, choices: Choices) -> pd.DataFrame:
         raise InDoubt(f"{path} has the tiers {names}. Choose the one of calls with --column type NAME.")
     for tier in filled:
         level = logging.WARNING if len(tiers) > 1 and not chosen else logging.INFO
-        choices.say(path, f"of the tiers {names}, {tier['name']!r} gives the calls.", level)
+        choices.say(path, f"read the tier {tier['name']!r} as the calls. It has: {names}.", level)
     calls = filled[0]["calls"] if filled else {}
     table = pd.DataFrame(list(calls.values()), list(calls), ["onset_s", "offset_s", "type"])
     return table.astype({"onset_s": float, "offset_s": float, "type": str})
@@ -165,7 +167,7 @@ def _measures(table: pd.DataFrame, sheet: Sheet) -> dict[str, pd.Series]:
 def _labels(table: pd.DataFrame, sheet: Sheet) -> pd.Series:
     labels = table["type"] if "type" in table else pd.Series("", table.index, str)
     machine = [name for name in ("auto_id", "top1match", "common_name") if name in table]
-    if sheet.theirs.get("type") == "manual_id" and machine and not sheet.chosen("type"):
+    if sheet.theirs.get("type") == "manual_id" and machine and not sheet.chosen("type") and not all(labels):
         sheet.say(f"{sheet.header[machine[0]]!r} gives the type where {sheet.typed('type')} is blank.")
         labels = labels.mask(labels == "", table[machine[0]])
     return labels.mask(labels.isin([UNTYPED, "NoID"]), "")

@@ -9,9 +9,15 @@ from collections.abc import Iterable
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import SUFFIXES
 
-# Files that a table may name in place of the sound: videos, a detector's results, a recorder's own formats.
 _VIDEOS = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".mts", ".m2ts", ".wmv", ".mpg", ".mpeg", ".webm"}
-STAND_INS = _VIDEOS | {".mat", ".zc", ".w4v", ".wac", ".sud", ".cbin"}
+_STAND_INS = {
+    ".mat",
+    ".zc",
+    ".cbin",
+    ".w4v",
+    ".wac",
+    ".sud",
+}  # a detector's results, a recorder's own formats
 # DeepSqueak adds the time of the detection to the sound's name.
 _DETECTED_AT = r"(?:[ _](?:\d{4}-\d\d-\d\d|[a-z]{3}-\d\d-\d{4}) +\d\d?_\d\d(?: [AP]M)?)"
 _DETECTIONS = re.compile(rf"(?:.*[/\\])?(.+?){_DETECTED_AT}?\.mat", re.IGNORECASE)
@@ -24,12 +30,12 @@ _TOOL_ENDING = re.compile(
 
 def is_sound_name(name: str) -> bool:
     suffix = os.path.splitext(name)[1].lower()
-    return suffix in SUFFIXES or suffix in STAND_INS
+    return suffix in SUFFIXES or suffix in _STAND_INS
 
 
 def only_stands_in(name: str) -> bool:
     """Whether a file of this name means a recording, but is none that we can read."""
-    return os.path.splitext(name)[1].lower() in STAND_INS - SUFFIXES
+    return os.path.splitext(name)[1].lower() in _STAND_INS
 
 
 def sound_named(cell: str) -> str:
@@ -79,10 +85,11 @@ class FileNames:
         parts, suffix = _name_parts(typed)
         longer = [self.whole.get(parts[start:], []) for start in range(1, len(parts))]
         groups = [self.whole.get(parts, []), self.tails.get(parts, []), *longer]
-        if suffix in STAND_INS and re.match(r"[/\\]|\w:", typed):  # videos have their own folders
+        if suffix in _VIDEOS and re.match(r"[/\\]|\w:", typed):  # videos have their own folders
             groups += [self.tails.get(parts[start:], []) for start in range(1, len(parts))]
         same_suffix = [[name for name in group if suffix in ("", self.suffixes[name])] for group in groups]
-        return next(filter(None, same_suffix + groups), [])
+        found = next(filter(None, same_suffix + groups), [])
+        return [name for name in found if self.suffixes[name] not in _VIDEOS | _STAND_INS] or found
 
     def find(self, typed: str) -> str | None:
         """The one recording meant, if any."""

@@ -133,6 +133,13 @@ def read_spans(sheet: Sheet, long_rows: bool = False) -> pd.DataFrame:
             "offset_s" if by_duration or not any(sheet.cells["offset_s"].tolist()) else "duration_s"
         )
     if "offset_s" in sheet.theirs:
+        by_clock = [
+            any(":" in cell for cell in sheet.cells[name].tolist()) for name in ("onset_s", "offset_s")
+        ]
+        if by_clock == [False, True] and sheet.is_vague("offset_s") and onset_s.any():
+            raise sheet.doubt(
+                f"{sheet.typed('offset_s')} could hold times of day. Choose with --column offset_s NAME."
+            )
         table = sheet.cells.assign(onset_s=onset_s, offset_s=sheet.seconds("offset_s"))
     else:
         duration_s = sheet.seconds("duration_s")

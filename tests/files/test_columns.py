@@ -130,6 +130,7 @@ def test_it_is_said_once_which_column_gave_what(save, tmp_path, caplog):
     [
         ("t.csv", ["Take,start,end", "a.wav,1,2", "c.wav,1,2"], "--column file 'Take'"),
         ("t.csv", ["Take,start,end", "a,1,2"], "--column file 'Take'"),
+        ("a.csv", ["Take,start,end", "a,1,2", "b,1,2"], "--column file 'Take'"),
         ("t.csv", ["name,start,end", "a.wav,1,2"], "--column file 'name'"),
         ("a.csv", ["start,begin,end", "1,2,3"], "'start' or 'begin'.* It has: start, begin, end"),
         ("a.csv", ["start,end", "08:30:01,08:30:02"], "could hold times of day"),
@@ -179,12 +180,16 @@ def test_a_video_means_its_sound_wherever_it_lay():
     )
 
 
+def test_a_name_without_a_suffix_means_the_sound_rather_than_its_video():
+    assert match_files(["a"], ["a.mp4", "a.wav", "a.sud"]) == {"a": "a.wav"}
+
+
 def test_audacity_one_sided_and_negative_times_and_further_columns(save, caplog):
-    path = save("a.txt", "-3|-2|gone", "-0.5|1|cut", "2|point", "3||point", "4|5|x|by Ann")
+    path = save("a.txt", "-3|-2|gone", "-0.5|1|cut", "2|point", "3", "4|5|x|by Ann")
     assert [row[1:] for row in rows(read_annotations(path))] == [
         [0, 1, "cut"],
         [2, 2, "point"],
-        [3, 3, "point"],
+        [3, 3, ""],
         [4, 5, "x"],
     ]
     assert "rows 1, 2" in caplog.text and "column_4 is no part of the label" in caplog.text
@@ -252,6 +257,8 @@ def test_textgrids(tmp_path, form):
         ("From,To", "0:00,1:30"),
         ("Start (min),Duration (min)", "0,1.5"),
         ("onset,offset,start_time", "0,90,08:30"),
+        ("start,end,start_time,end_time", "0,90,08:30,08:45"),
+        ("start,end,start_time", "0,90,13.06.2024 08:30:00"),
         ("Start (s),Duration (s),End time", "0,90,08:31"),
     ],
 )
@@ -301,6 +308,7 @@ def test_when_recordings_began(save, header, cells, times):
     [
         (["file,context,start_time", "a,x,03/06/2024 08:30"], "row 2: .* day or the month first"),
         (["file,context,Start time,End time", "a,x,08:30,08:45"], "could hold times of day"),
+        (["file,context,onset_s,End time", "a,x,5,08:45"], "'End time' could hold times of day"),
         (["file,context,start", "a,x,30"], "needs both"),
         (["file,context,start,end", "a,x,2024-06-03 8:30,", "a,y,2024-06-03 8:35,"], "cannot be placed"),
         (["Media file name,Behavior,Behavior type,Time", "a,x,START,1", "a,x,STOP,2"], "aggregated events"),

@@ -10,7 +10,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.annotations import read_annotations
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.corrections import Corrections
-from dolphinlab.files.exports import ALL_SELECTIONS, OUTPUTS, texts
+from dolphinlab.files.exports import ALL_SELECTIONS, OUTPUTS, texts, with_paths
 
 RECORDINGS = pd.DataFrame(
     {
@@ -75,7 +75,8 @@ def test_the_table_of_all_files_counts_time_as_raven_does(folder):
 
 def test_raven_is_told_where_each_sound_lies(tmp_path):
     paths = {name: tmp_path / "sea" / name for name in RECORDINGS["file"]}
-    for name, text in texts(CALLS, RECORDINGS, paths).items():
+    run = {"audio": {name: {"path": str(path), "sha256": "0"} for name, path in paths.items()}}
+    for name, text in texts(CALLS, with_paths(RECORDINGS, tmp_path, run)).items():
         write_text(tmp_path / name, text)
     table = crowsetta.formats.by_name("raven").from_file(tmp_path / ALL_SELECTIONS).df
     assert table["Begin Path"].tolist() == [str(paths[name]) for name in CALLS["file"]]
