@@ -105,13 +105,13 @@ study.play(name, 0, 8)
 # `study.play` take any call's id, or any stretch of a recording.
 
 # %%
-study.gallery(top=3)
+study.gallery(top=4)
 
 # %% [markdown]
 # For a paper there is the *plate*: a typical call of each type in grey, under the contours of its whistles.
 
 # %%
-plate(study, 8)
+plate(study, 4)
 
 # %% [markdown]
 # Never trust a detector that you have not looked at. In JupyterLab, page through the recordings here. A

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from html import escape
 from io import BytesIO
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,19 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from PIL import Image, ImageDraw
 
 from dolphinlab.discovery.sound.scales import Scales
-from dolphinlab.discovery.sound.spectrogram import Spectrogram
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
 from dolphinlab.threads import in_threads
 from dolphinlab.views.labels import GREY, colour_of, short_labels
-from dolphinlab.views.players import play, play_contour
+from dolphinlab.views.players import play_contour
 from dolphinlab.views.sound_plots import QUIET_DB, loud_db
+from dolphinlab.views.stretches import Stretch
 
 ContoursOf = Callable[[Sequence[str]], pd.DataFrame]  # from ids to their id, time_s and frequency_hz
 Line = tuple[np.ndarray, np.ndarray]  # a contour's times and frequencies
 Row = dict[str, Any]  # of a table of calls or patterns
 
-EXAMPLES, _FEWEST_EXAMPLES = 6, 2
+EXAMPLES, _FOLDED_EXAMPLES, _FEWEST_EXAMPLES = 6, 3, 2
 DOUBTFUL = 12
 _SIZE = (140, 100)  # pixels
 _FINER = 3  # a line is drawn this much larger and shrunk, which smooths it
@@ -37,15 +38,16 @@ _MARGIN_FRAMES = 4  # played before and after an example
 _SOUND_S = 240  # in all the players of one gallery; beyond it, each row has fewer examples
 _DARKEST_SHARE = 0.9  # of the loud level, since shrinking a picture dims its lines
 _SPAN_OF_LONGEST, _SPAN_OF_MEDIAN, _SPAN_IN_PATTERNS = 1.15, 2, 3
-_COLUMNS = ("id", "file", "onset_s", "offset_s", "type", "kind", "confidence", "low_hz", "high_hz")
+_COLUMNS = ("id", "file", "onset_s", "offset_s", "type", "kind", "confidence")
 _STYLE = """<style>
 .kind { margin: .9rem 0; padding-left: .7rem; border-left: 4px solid; break-inside: avoid; }
 .kind header { display: flex; flex-wrap: wrap; align-items: center; gap: 0 .7rem; min-height: 1.8rem; }
-.kind section { display: grid; grid-template-columns: repeat(auto-fill, minmax(140px, 1fr)); gap: 4px; }
+.kind section { display: grid; grid-template-columns: repeat(auto-fill, minmax(135px, 1fr)); gap: 4px; }
 .kind figure { margin: 0; min-width: 0; }
 .kind img { display: block; width: 100%; outline: 1px solid #dde3e8; }
 .kind audio { display: block; width: 100%; height: 1.5rem; margin-top: 3px; }
 .kind figcaption, .kind figure small { font-size: .68rem; white-space: nowrap; }
+.kinds { display: grid; grid-template-columns: repeat(auto-fill, minmax(430px, 1fr)); gap: 0 1rem; }
 .kind figcaption { overflow: hidden; text-overflow: ellipsis; }
 </style>"""
 
@@ -99,25 +101,39 @@ def had_sound(result: AnalysedAudio, file: str) -> bool:
     return file not in result.origins or result.origins[file].sha256 is not None
 
 
-def excerpt(result: AnalysedAudio, file: str, start_s: float, span_s: float) -> Spectrogram:
-    """A spectrogram of just this stretch, which is blank where it overhangs the recording."""
-    level, frames = result.spectrogram(file, start_s, start_s + span_s), result.scales.frames
-    before = max(0, level.start - frames(start_s))
-    after = max(0, frames(span_s) - len(level.values) - before)
-    return Spectrogram(np.pad(level.values, ((before, after), (0, 0))), level.scales, level.start - before)
-
-
 def _lengths_s(rows: pd.DataFrame) -> np.ndarray:
     return rows["offset_s"].to_numpy(float) - rows["onset_s"].to_numpy(float)
 
 
+def _typical(calls: pd.DataFrame, order: np.ndarray) -> int:
+    """Of the more confident half of the calls, the loudest that overlaps no other whistle."""
+    surer = order[: ceil(len(order) / 2)]
+    loudness_db = pd.to_numeric(calls["snr_db"].to_numpy()[surer], errors="coerce")
+    overlap = np.char.lower(calls["overlap"].to_numpy()[surer].astype(str)) == "true"
+    return surer[np.lexsort([-np.nan_to_num(loudness_db), overlap])[0]]
+
+
 def examples(rows: pd.DataFrame, count: int = EXAMPLES) -> pd.DataFrame:
-    """Calls at even steps from the most confident to nearly the least; patterns from their longer half."""
+    """A typical call, then others from confident to doubtful. Patterns come from their longer half."""
+    if rows.empty:
+        return rows
     if "confidence" in rows:
         order = np.argsort(-rows["confidence"].to_numpy(float), kind="stable")
+        if "snr_db" in rows and "overlap" in rows:
+            first = _typical(rows, order)
+            order = np.append(first, order[order != first])
     else:
-        order = np.flatnonzero(_lengths_s(rows) >= np.median(_lengths_s(rows))) if len(rows) else rows.index
+        order = np.flatnonzero(_lengths_s(rows) >= np.median(_lengths_s(rows)))
     return rows.iloc[order[np.linspace(0, len(order), min(count, len(order)), endpoint=False, dtype=int)]]
+
+
+def examples_at_hand(result: AnalysedAudio, rows: pd.DataFrame, count: int = EXAMPLES) -> pd.DataFrame:
+    """`examples` that can be heard, if any can. The contours of others may still be drawn."""
+    shown = examples(rows, count)
+    if all(result.has_audio(file) or not had_sound(result, file) for file in set(shown["file"])):
+        return shown
+    heard = rows[rows["file"].isin([file for file in rows["file"].unique() if result.has_audio(file)])]
+    return examples(heard, count) if len(heard) else shown
 
 
 def _span_s(scales: Scales, rows: Iterable[Row]) -> float:
@@ -136,10 +152,10 @@ def _start_s(row: Row, span_s: float) -> float:
     return min(row["onset_s"], (row["onset_s"] + row["offset_s"] - span_s) / 2)
 
 
-def _picture(result: AnalysedAudio, row: Row, span_s: float, colour: str) -> Image.Image:
-    level, frames = excerpt(result, row["file"], _start_s(row, span_s), span_s), result.scales.frames
-    own = slice(max(0, frames(row["onset_s"]) - level.start), frames(row["offset_s"]) - level.start)
-    return thumbnail(level.values, colour, own)
+def _picture(stretch: Stretch, row: Row, span_s: float, colour: str) -> Image.Image:
+    start_s, frames = _start_s(row, span_s), stretch.scales.frames
+    own = slice(frames(row["onset_s"] - start_s), frames(row["offset_s"] - start_s))
+    return thumbnail(stretch.decibels(start_s, span_s), colour, own)
 
 
 def thumbnails(
@@ -153,7 +169,9 @@ def thumbnails(
     span_s = _span_s(result.scales, records)
     for index, row in zip(rows.index, records):
         with suppress(InputError, OSError):
-            pictures[index] = _picture(result, row, span_s, colour_of(row["type"], among))
+            start_s = _start_s(row, span_s)
+            stretch = Stretch.read(result, row["file"], start_s, start_s + span_s)
+            pictures[index] = _picture(stretch, row, span_s, colour_of(row["type"], among))
     return pictures
 
 
@@ -174,12 +192,14 @@ def _card(result: AnalysedAudio, row: Row, line: Line | None, span_s: float, col
         picture = contour_thumbnail(line, scales, _start_s(row, span_s), span_s, colour)
         sound = "" if had_sound(result, file) else play_contour(*line)
     else:
-        margin_s, stop_s = _MARGIN_FRAMES * scales.hop_s, row["onset_s"] + max(span_s, scales.max_call_s)
+        start_s, margin_s = _start_s(row, span_s), _MARGIN_FRAMES * scales.hop_s
+        stop_s = min(row["offset_s"], row["onset_s"] + max(span_s, scales.max_call_s))
         try:
-            picture = _picture(result, row, span_s, colour)
-            sound = play(result, file, row["onset_s"] - margin_s, min(row["offset_s"], stop_s) + margin_s)
+            stretch = Stretch.read(result, file, start_s, max(stop_s, start_s + span_s))
+            picture = _picture(stretch, row, span_s, colour)
         except (InputError, OSError):
             return ""
+        sound = stretch.player(row["onset_s"] - margin_s, stop_s + margin_s)
     stream = BytesIO()
     picture.save(stream, "PNG", compress_level=3)
     place = escape(f"{row['onset_s']:.2f} s, {file.rpartition('/')[2]}")
@@ -222,18 +242,12 @@ def _whole(html: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{_STYLE}{html}</div>'
 
 
-def _at_hand(result: AnalysedAudio, rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that can be heard or, if there are none, all: their contours may still be drawn."""
-    heard = rows[rows["file"].isin([file for file in rows["file"].unique() if result.has_audio(file)])]
-    return heard if len(heard) else rows
-
-
 def gallery(
     result: AnalysedAudio,
     table: pd.DataFrame,
     *,
     top: int = 40,
-    unfolded: int = 40,
+    unfolded: int = 20,
     contours_of: ContoursOf | None = None,
     among: Iterable[str] = (),
 ) -> str:
@@ -242,22 +256,21 @@ def gallery(
     contours_of: gives the contours that are drawn where there is no audio.
     among: all the types of the study, if the table holds only some.
     """
-    table = table.filter(_COLUMNS)
+    table = table.filter([*_COLUMNS, "low_hz", "high_hz", "snr_db", "overlap"])
     lengths_s = pd.Series(_lengths_s(table), table.index).groupby(table["type"])
     weights = lengths_s.agg("size" if "kind" in table else "sum")
     names = list(weights.sort_values(ascending=False, kind="stable").index[:top])
     one_each_s = lengths_s.median()[names].clip(result.scales.hop_s, result.scales.max_call_s).sum()
     count = int(np.clip(_SOUND_S / (one_each_s or 1), _FEWEST_EXAMPLES, EXAMPLES))
     groups = []
-    for name, rows in zip(names, map(table.groupby("type").get_group, names)):
-        shown = _rows(examples(rows, count))
-        if not all(result.has_audio(row["file"]) or not had_sound(result, row["file"]) for row in shown):
-            shown = _rows(examples(_at_hand(result, rows), count))
-        groups.append((name, _facts(rows), shown))
+    for place, rows in enumerate(map(table.groupby("type").get_group, names)):
+        shown = examples_at_hand(result, rows, count if place < unfolded else min(count, _FOLDED_EXAMPLES))
+        groups.append((names[place], _facts(rows), _rows(shown)))
     blocks = _blocks(result, groups, contours_of, frozenset([*among, *weights.index]))
     html = "".join(blocks[:unfolded])
     if folded := blocks[unfolded:]:
-        html += f"<details><summary>The next {len(folded)}</summary>{''.join(folded)}</details>"
+        html += f"<details><summary>The next {len(folded)}</summary>"
+        html += f'<div class="kinds">{"".join(folded)}</div></details>'
     if len(weights) > top:
         html += f"<p>{len(weights) - top} rarer ones are not shown here.</p>"
     return _whole(html)

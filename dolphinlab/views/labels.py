@@ -6,7 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import takewhile
+from itertools import chain, cycle, takewhile
 
 from matplotlib.axes import Axes
 
@@ -38,8 +38,9 @@ def _places(names: frozenset[str]) -> dict[str, int]:
         if _own_place(name) not in taken:
             places[name] = _own_place(name)
             taken.add(places[name])
-    free = (place for place in range(len(TYPE_COLOURS)) if place not in taken)
-    return places | dict(zip(sorted(names - places.keys()), free))
+    free = [place for place in range(len(TYPE_COLOURS)) if place not in taken]
+    shared = cycle(reversed(range(len(TYPE_COLOURS))))  # with rarer types, whose numbers are higher
+    return places | dict(zip(sorted(names - places.keys()), chain(free, shared)))
 
 
 def colour_of(name: str, among: Iterable[str] = ()) -> str:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import scipy.fft
 
+from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
 from dolphinlab.files.audio import open_audio
 from dolphinlab.threads import in_threads
-from dolphinlab.views.widgets import LONGEST_CLIP_S, player
+from dolphinlab.views.widgets import LONGEST_CLIP_S, player, playing_rate_hz, slowdown
 
 _RUMBLE_SHARE = 0.7  # of the band's lowest frequency: nothing below is played
 _TOP_SHARE = 0.9  # of the band's highest frequency: if this is ultrasound, the sound is slowed
@@ -22,19 +23,26 @@ _FADE_S = 0.01
 _TABLE_SOUND_S = 300  # in all the players of one table
 
 
-def play(result: AnalysedAudio, file: str, onset_s: float, offset_s: float) -> str:
-    """A player for a stretch of a recording, without the rumble below the band."""
-    scales = result.scales
-    # One second too many lets the player say that the sound was cut.
-    samples, rate_hz = result.samples(file, onset_s, min(offset_s, onset_s + LONGEST_CLIP_S + 1))
+def play_band(samples: np.ndarray, rate_hz: int, scales: Scales) -> str:
+    """A player for what lies in the band that was analysed, without the rumble below it."""
+    slower = slowdown(rate_hz, _TOP_SHARE * scales.high_hz)
+    new_hz = slower * playing_rate_hz(2 * scales.high_hz / slower)
     if len(samples):
         size = scipy.fft.next_fast_len(len(samples), real=True)
         spectrum = scipy.fft.rfft(samples - samples.mean(), size)
         spectrum[: round(_RUMBLE_SHARE * scales.low_hz * size / rate_hz)] = 0
         band = spectrum[: round(scales.high_hz * size / rate_hz) + 1]
-        new_size = round(size * 2 * scales.high_hz / rate_hz)  # transforming back to this resamples
-        samples = scipy.fft.irfft(band, max(2, new_size))[: len(samples) * new_size // size]
-    return player(samples, 2 * scales.high_hz, high_hz=_TOP_SHARE * scales.high_hz)
+        new_size = max(2, round(size * new_hz / rate_hz))  # transforming back to this many resamples
+        samples = scipy.fft.irfft(band, new_size)[: len(samples) * new_size // size]
+    return player(samples, new_hz, slower=slower)
+
+
+def play(result: AnalysedAudio, file: str, onset_s: float, offset_s: float) -> str:
+    """A player for a stretch of a recording."""
+    stop_s = min(
+        offset_s, onset_s + LONGEST_CLIP_S + 1
+    )  # a second too many, so that the player tells of a cut
+    return play_band(*result.samples(file, onset_s, stop_s), result.scales)
 
 
 def play_contour(times_s: np.ndarray, points_hz: np.ndarray) -> str:

@@ -19,6 +19,7 @@ from dolphinlab.files.tables import write_table
 from dolphinlab.views.style import svg
 
 _LONGEST_NAME = 60
+_PIXELS_PER_INCH = 128  # so that a figure of two columns fills the page
 
 
 @dataclass
@@ -42,9 +43,9 @@ class Sheet:
             )
             caption += f", and its numbers in {path.stem}.csv"
         source = "data:image/svg+xml;base64," + b64encode(drawing.encode()).decode()
-        self.parts.append(
-            f'<figure><img alt="{escape(name)}" src="{source}"><figcaption>{caption}</figcaption></figure>'
-        )
+        pixels = _PIXELS_PER_INCH * picture.get_figwidth()
+        image = f'<img alt="{escape(name)}" width="{pixels:.0f}" src="{source}">'
+        self.parts.append(f"<figure>{image}<figcaption>{caption}</figcaption></figure>")
 
 
 _sheet: ContextVar[Sheet | None] = ContextVar("sheet", default=None)

@@ -32,8 +32,8 @@ COLOURS = (
 PRINT_DPI = 300
 _MOST_MARKS = 3000  # in one scatter of a drawing; more are painted as an image
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-# A screen would drop columns, and with them clicks, from a wide image that it may not smooth.
-_SHARP_AND_WIDE = re.compile(r' style="image-rendering:[^"]*"(?=[^>]* width="\d{3})')
+# An image of many cells is smoothed, or a screen would drop thin lines. A matrix keeps its sharp edges.
+_SHARP_AND_FINE = re.compile(r' style="image-rendering:[^"]*"(?=[^>]* height="(?:[6-9]\d|\d{3}))')
 
 LOOK: dict[Any, Any] = {
     "axes.edgecolor": "#8894a0",
@@ -49,6 +49,7 @@ LOOK: dict[Any, Any] = {
     "image.cmap": "magma",
     "legend.fontsize": 9,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # TrueType; journals refuse Type 3
     "savefig.dpi": PRINT_DPI,
     "svg.fonttype": "none",  # text stays text, which a drawing program can edit
     "svg.hashsalt": "dolphinlab",  # in place of random ids
@@ -158,4 +159,4 @@ def svg(picture: Figure) -> str:
         picture.set_dpi(PRINT_DPI)
         FigureCanvasSVG(picture).print_svg(stream, metadata={"Date": None, "Creator": None})
         picture.set_dpi(screen_dpi)
-    return _NOT_IN_XML.sub(" ", _SHARP_AND_WIDE.sub("", stream.getvalue()))
+    return _NOT_IN_XML.sub(" ", _SHARP_AND_FINE.sub("", stream.getvalue()))

@@ -50,5 +50,6 @@ def draw_counts(measures: pd.DataFrame, top: int = 40) -> Figure:
     if len(shown) * len(str(shown["calls"].max())) <= 3 * top:  # or the numbers would touch
         axes.bar_label(bars, fmt="{:.0f}", size=8)
     axes.set(ylabel="calls", xlim=(-0.7, max(12, len(shown))), ylim=(0, 1.15 * shown["calls"].max()))
+    axes.locator_params(axis="y", integer=True)
     name_columns(axes, shown["type"], _LABEL_WIDTH)
     return picture

@@ -47,10 +47,15 @@ def slowdown(rate_hz: float, high_hz: float | None = None) -> int:
     return 1
 
 
+def playing_rate_hz(rate_hz: float) -> int:
+    """The lowest rate that browsers play and that loses nothing audible."""
+    return next((rate for rate in _MP3_RATES_HZ if rate >= rate_hz), _MP3_RATES_HZ[-1])
+
+
 def clip_bytes(samples: np.ndarray, rate_hz: float, *, slower: float = 1) -> bytes:
     """A sound as an MP3 at a rate that browsers play, at an even volume and cut to LONGEST_CLIP_S."""
     slowed_hz = rate_hz / slower
-    out_hz = next((rate for rate in _MP3_RATES_HZ if rate >= slowed_hz), _MP3_RATES_HZ[-1])
+    out_hz = playing_rate_hz(slowed_hz)
     sound = np.nan_to_num(samples[: int(LONGEST_CLIP_S * slowed_hz)], posinf=0, neginf=0).astype(np.float32)
     sound = soxr.resample(sound - (sound.mean() if sound.size else 0), slowed_hz, out_hz)
     gain = _VOLUME / (np.abs(sound).max(initial=0) or 1)

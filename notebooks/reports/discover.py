@@ -116,10 +116,10 @@ if len(measures):
     show_figure(plate, "repertoire", panels)
     legend = [f"The {len(panels)} commonest of {len(measures):,} types."] * (len(panels) < len(measures))
     if "id" in panels:
-        legend.append("Grey is a loud and typical call of a type.")
+        legend.append("Grey is a loud and typical call, which you can hear among the examples.")
     if panels["contours"].any():
-        legend.append(f"Lines are the contours of up to {OVERLAID} of its whistles, sure and doubtful.")
-    say(" ".join([*legend, "n counts a type's calls, and each panel has its own time scale."]))
+        legend.append(f"Lines are the contours of up to {OVERLAID} whistles, sure or not.")
+    say(" ".join([*legend, "Each panel has its own time scale, and n counts its type's calls."]))
 else:
     say("There are no types. A type needs calls that are alike, so more recordings may help.")
 
@@ -173,7 +173,7 @@ if (path := result.folder / "types.csv").exists():
 # %%
 if len(calls):
     say(
-        "Examples run from a type's most confident call to its doubtful ones. Each picture spans "
+        "Each row starts with the call on the plate, and runs from sure calls to doubtful. Pictures span "
         f"{scales.low_hz / 1000:g} to {scales.high_hz / 1000:g} kHz, with the call in colour."
         + " Check the grouping, then rename, merge or split types in the review notebook."
         * (not history)

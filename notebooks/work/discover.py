@@ -122,7 +122,7 @@ tune(study)
 # %%
 measures = type_measures(study.calls)
 if len(measures):
-    plate = study_views.plate(study, 12)
+    plate = study_views.plate(study, 8)
     display(plate)
 
 # %% [markdown]
@@ -132,7 +132,7 @@ if len(measures):
 show_table(for_reading(measures))
 
 # %% [markdown]
-# Each row runs from a type's most confident call to its doubtful ones. The report shows more types.
+# Each row starts with the call on the plate, and runs from sure calls to doubtful. The report has more types.
 
 # %%
 study.gallery(top=8)
