@@ -9,13 +9,15 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.columns import Columns, Sheet, Table, choosing, read_sheet
 from dolphinlab.files.groups import read_groups
-from dolphinlab.files.tables import as_text, composed
+from dolphinlab.files.tables import MISSING, as_text, composed
 from dolphinlab.files.timing import is_time_of_day, iso_times, read_spans
 from dolphinlab.wording import listed
 
 __all__ = ["Table", "as_text", "merge_ranges", "read_metadata", "require"]
 _RANGE = ("onset_s", "offset_s", "duration_s")
 _LIKE_A_TIME = re.compile(r"(?:^|_)(?:onset|offset|start|begin|end|stop)")
+_OF_AN_EVENT = re.compile(r"behav|context|bout|event|state|video|time|frame|sample|_(?:m?s|sec|min)$")
+_ELAPSED = re.compile(r"\d+(?:[.,]\d+)?|0+:.*")
 
 
 def require(frame: pd.DataFrame, columns: Sequence[str], name: str) -> None:
@@ -46,11 +48,13 @@ def _has_ranges(sheet: Sheet) -> bool:
     for ours in _RANGE:
         theirs.pop(ours, None)
     unused = [key for key in sheet.header if _LIKE_A_TIME.search(key) and key not in theirs.values()]
+    names = listed(repr(sheet.header[key]) for key in unused)
+    advice = "For times within the files, give --column onset_s NAME --column offset_s NAME."
+    timed = [key for key in unused if key in cells and any(map(_ELAPSED.fullmatch, cells[key]))]
+    if len(list(filter(_OF_AN_EVENT.search, timed))) > 1:  # but not start_depth and end_depth
+        raise sheet.doubt(f"{names} seem to be a time range. {advice} If whole files count, remove them.")
     if unused:
-        sheet.say(
-            f"whole files count, and {listed(repr(sheet.header[key]) for key in unused)} is not used. For "
-            "times within the files, give --column onset_s NAME --column offset_s NAME."
-        )
+        sheet.say(f"whole files count, and {names} {'are' if unused[1:] else 'is'} not used. {advice}")
     return False
 
 
@@ -59,6 +63,7 @@ def _start_times(sheet: Sheet, table: pd.DataFrame, has_ranges: bool) -> pd.Seri
     if "start_time" not in sheet.theirs:
         return None
     cells, name = table["start_time"], sheet.typed("start_time")
+    cells = cells.mask(cells.str.lower().isin(MISSING), "")
     given = cells[cells != ""]
     if (given.groupby(table["file"]).nunique() > 1).any():
         if has_ranges:

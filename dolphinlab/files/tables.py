@@ -29,7 +29,7 @@ Required = Sequence[str | tuple[str, ...]]
 _FORMULA = re.compile(r"'*(?:\s*[=+@-]|[\t\r])")
 _NEGATIVE = re.compile(r"-\d+(?:\.\d+)?")
 _QUOTED = re.compile(r'(?<![^\t\n])"((?:[^"\t\n]|"")*)"(?![^\t\n])')
-_MISSING = {"", "na", "nan", "n/a", "#n/a"}
+MISSING = {"", "na", "nan", "n/a", "#n/a"}
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,250: a fraction in Paris, not in Boston
 _NUMBER = {
     mark: re.compile(
@@ -285,7 +285,7 @@ def numbers(table: pd.DataFrame, column: str, path: str | os.PathLike[str]) -> p
         else:
             mark = "." if _NUMBER["."].fullmatch(cell) else "," if _NUMBER[","].fullmatch(cell) else ""
         value = float(cell.translate(_PLAIN[mark])) if mark else math.nan
-        if not math.isfinite(value) and shown.lower() not in _MISSING:
+        if not math.isfinite(value) and shown.lower() not in MISSING:
             raise InputError(f"{path}, row {row}: {column} is {shown[:60]!r}, which is not a number.")
         values.append(value)
     return pd.Series(values, table.index, float, column)

@@ -286,7 +286,7 @@ def test_time_cells_of_a_workbook_and_of_a_dataframe(tmp_path):
 @pytest.mark.parametrize(
     ("header", "cells", "times"),
     [
-        ("start_time", ["2024-06-03T08:30+02:00", ""], ["2024-06-03T08:30:00+02:00", ""]),
+        ("start_time", ["2024-06-03T08:30+02:00", "NA"], ["2024-06-03T08:30:00+02:00", ""]),
         ("Start", ["03/06/2024 8:30", "13/06/2024 9:00"], ["2024-06-03T08:30:00", "2024-06-13T09:00:00"]),
         ("start_time", ["6/3/2024 8:30 PM", "6/13/2024"], ["2024-06-03T20:30:00", "2024-06-13T00:00:00"]),
         ("Date,Start time,duration_s", ["3 June 2024,,9"], [""]),
@@ -309,6 +309,10 @@ def test_when_recordings_began(save, header, cells, times):
         (["file,context,start_time", "a,x,03/06/2024 08:30"], "row 2: .* day or the month first"),
         (["file,context,Start time,End time", "a,x,08:30,08:45"], "could hold times of day"),
         (["file,context,onset_s,End time", "a,x,5,08:45"], "'End time' could hold times of day"),
+        (
+            ["file,context,Bout start,Bout end", "a,x,0,30"],
+            "'Bout start', 'Bout end' seem to be a time range",
+        ),
         (["file,context,start", "a,x,30"], "needs both"),
         (["file,context,start,end", "a,x,2024-06-03 8:30,", "a,y,2024-06-03 8:35,"], "cannot be placed"),
         (["Media file name,Behavior,Behavior type,Time", "a,x,START,1", "a,x,STOP,2"], "aggregated events"),
