@@ -8,6 +8,7 @@ from typing import BinaryIO
 import pandas as pd
 
 from dolphinlab.files.folders import ResultFolder
+from dolphinlab.files.mended import with_mended_contours
 
 _SMALL_BYTES = 5_000_000
 _HEADER = b"id,time_s,frequency_hz\n"
@@ -33,11 +34,14 @@ def _points(stream: BinaryIO, size: int, call: str, places: pd.Index) -> list[tu
 def look_up_contours(result: ResultFolder, call_ids: pd.Index, wanted: Iterable[str]) -> pd.DataFrame:
     """As `result.contours(wanted)`, for whistles. `call_ids` holds every id, in the order of calls.csv."""
     path, wanted = result.folder / "contours.csv", list(dict.fromkeys(wanted))
+    mended = {name: call for name, call in result.corrections.mended.items() if name in wanted}
     # A file that the user has sorted or saved anew is read whole.
     with suppress(OSError, KeyError, ValueError, IndexError), path.open("rb") as stream:
         if (size := path.stat().st_size) > _SMALL_BYTES and stream.readline() == _HEADER:
-            found = [_points(stream, size, call, call_ids) for call in wanted]
+            found = [_points(stream, size, call, call_ids) for call in wanted if call not in mended]
             if all(len(points) > 1 for points in found):
                 rows = [point for points in found for point in points]
-                return pd.DataFrame(rows, columns=["id", "time_s", "frequency_hz"])
+                return with_mended_contours(
+                    pd.DataFrame(rows, columns=["id", "time_s", "frequency_hz"]), mended
+                )
     return result.contours(wanted)

@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.category import StrCategoryFormatter
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -33,7 +34,7 @@ PRINT_DPI = 300
 _MOST_MARKS = 3000  # in one scatter of a drawing; more are painted as an image
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # An image of many cells is smoothed, or a screen would drop thin lines. A matrix keeps its sharp edges.
-_SHARP_AND_FINE = re.compile(r' style="image-rendering:[^"]*"(?=[^>]* height="(?:[6-9]\d|\d{3}))')
+_SHARP_AND_FINE = re.compile(r'( height="(?:[6-9]\d|\d{3,})"[^>]*) style="image-rendering:[^"]*"')
 
 LOOK: dict[Any, Any] = {
     "axes.edgecolor": "#8894a0",
@@ -114,6 +115,8 @@ class _Picture(Figure):
                 axis.set_major_formatter(_PlainLog())
             if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
                 axis.set_minor_formatter(_PlainLog())
+            if isinstance(axis.get_major_formatter(), StrCategoryFormatter):
+                axis.get_majorticklabels()  # fills in their texts
         texts = self.findobj(Text)
         if families := families_for("".join(text.get_text() for text in texts)):
             for text in texts:
@@ -159,4 +162,4 @@ def svg(picture: Figure) -> str:
         picture.set_dpi(PRINT_DPI)
         FigureCanvasSVG(picture).print_svg(stream, metadata={"Date": None, "Creator": None})
         picture.set_dpi(screen_dpi)
-    return _NOT_IN_XML.sub(" ", _SHARP_AND_FINE.sub("", stream.getvalue()))
+    return _NOT_IN_XML.sub(" ", _SHARP_AND_FINE.sub(r"\1", stream.getvalue()))

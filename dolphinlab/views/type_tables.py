@@ -13,7 +13,9 @@ _LABEL_WIDTH = 24
 
 def type_measures(calls: pd.DataFrame) -> pd.DataFrame:
     """For each type, commonest first: its calls, and the median, mean and sd of each measure that it has."""
-    measures = calls.filter(MEASURES).apply(pd.to_numeric, errors="coerce").dropna(axis=1, how="all")
+    measures = calls.filter(MEASURES).apply(pd.to_numeric, errors="coerce").astype(float)
+    if len(calls):
+        measures = measures.dropna(axis=1, how="all")
     by_type = measures.groupby(calls["type"])
     table = by_type.agg(["median", "mean", "std"]).round(3)
     table.columns = [f"{measure}_{statistic.replace('std', 'sd')}" for measure, statistic in table.columns]

@@ -20,7 +20,7 @@ SLOWED_TOP_HZ = 12_000
 LONGEST_CLIP_S = 30
 _BRIEF_S = 4
 _VOLUME = 0.7  # leaves room for the peaks that MP3 adds
-_TAILS_PER_S = 20  # a twentieth of a second of silence ends each clip
+_TAILS_PER_S = 50  # a fiftieth of a second of silence ends each clip
 _BITS_PER_SAMPLE = 2
 _MP3_RATES_HZ = (16_000, 24_000, 32_000, 48_000)
 

@@ -91,9 +91,7 @@ elif automatic.empty and result.removed.empty:
         "If there should be some, check the preset and the channel."
     )
 if len(result.removed):
-    say(
-        f"Left out as machines, noise or rejected calls: {len(result.removed):,}. See the end of the examples."
-    )
+    say(f"Left out as machines, noise or rejected calls: {len(result.removed):,}. They end the examples.")
 if gone := [file for file in with_sound if not result.has_audio(file)]:
     say(f"Recordings that have moved or changed, and cannot be shown: {len(gone):,}, such as {gone[0]}.")
 if len(remarks := recordings[recordings["status"] != "ok"]):
@@ -152,8 +150,8 @@ if (path := result.folder / "types.csv").exists():
             "Stability, from 0 to 1, says how well a type comes back when the calls are resampled and "
             "grouped again. A type near 1 does not depend on which calls were recorded; one below about 0.5 "
             "may be a chance cut through a continuum. A stable type need not matter to the animals."
-            + " These are the types as they were found, before your review."
-            * bool(history)
+            + " It is blank for a type that a person named." * bool(checks["stability"].isna().any())
+            + " These are the types as they were found, before your review." * bool(history)
         )
     if len(named := checks[(checks["examples"] > 0) & checks["name_accuracy"].notna()]):
         accuracy = (named["name_accuracy"] * named["examples"]).sum() / named["examples"].sum()
@@ -239,11 +237,24 @@ elif not contours_alone:
 
 # %% [markdown]
 # ## Rules
-# A *rule* is an order of patterns that many sequences share. Shuffling shows how often it would match if
-# order played no part. Since patterns are pieces of calls, a rule may simply spell out one call type.
+# A *rule* is an order that many sequences share: of whole calls, by their types, or of the patterns within
+# them. A rule over patterns may simply spell out one call type. The grey bars show how often a rule would
+# match if order played no part.
 
 # %%
-show_figure(draw_rules(result.rules), "rules", result.rules)
+rules = result.rules
+if len(rules) and "over" not in rules:
+    say("These rules are from an earlier version: they are over patterns, and chance alone may give some.")
+elif len(rules):
+    over = rules["over"].value_counts()
+    say(
+        f"Rules over calls: {over.get('calls', 0):,}. Over patterns: {over.get('patterns', 0):,}. Each beats "
+        "the best rule that the same search finds in shuffled sequences. rules.csv has them all."
+    )
+if len(rules):
+    show_figure(draw_rules(rules, among=measures["type"]), "rules", rules)
+else:
+    say("No rule stands out from chance. Order shows only in many sequences of several calls or patterns.")
 
 # %% [markdown]
 # ## Settings
@@ -273,5 +284,6 @@ show_table(pd.DataFrame(settings.items(), columns=["setting", "value"]))
 
 # %% [markdown]
 # Beside this page, `calls.csv` has every call with its measurements, before any review. `contours.csv` has
-# the whistles' traces, and `patterns.csv`, `rules.csv` and `recordings.csv` the rest. Pictures show decibels
-# above the background noise. Sounds are filtered to the band and brought to an even volume.
+# the whistles' traces, and `patterns.csv`, `rules.csv` and `recordings.csv` the rest. `figures/` has each
+# figure as SVG, for a drawing program or a word processor. Spectrograms show decibels above the background
+# noise. Sounds are filtered to the band and brought to an even volume.

@@ -5,6 +5,7 @@ import shutil
 from base64 import b64decode
 from html import escape
 from io import BytesIO
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,15 @@ import soundfile
 from small_run import ODD_NAME, discovered, recorded  # noqa: F401
 
 import dolphinlab
+from dolphinlab.commands.contours import discover_contours
 from dolphinlab.discovery.sound.scales import PRESETS
 from dolphinlab.discovery.sound.spectrogram import Spectrogram
+from dolphinlab.files import contour_lookup
 from dolphinlab.files.folders import ResultFolder
+from dolphinlab.views import study_views
 from dolphinlab.views.gallery import examples, gallery, thumbnail
 from dolphinlab.views.pages import render_report
-from dolphinlab.views.sound_plots import annotated, colour_of
+from dolphinlab.views.sound_plots import annotated
 from dolphinlab.views.style import png
 
 # ruff: noqa: F811
@@ -52,10 +56,6 @@ def test_examples_span_the_range_of_confidence():
     assert list(chosen["confidence"]) == [59, 49, 39, 29, 19, 9]
 
 
-def test_numbered_types_get_different_colours():
-    assert len({colour_of(name) for name in ["", *(f"t{n:02}" for n in range(1, 12))]}) == 12
-
-
 def test_a_gallery_stays_small_however_many_types_there_are(discovered):
     result = ResultFolder(discovered)
     calls = result.calls.sample(20_000, replace=True, random_state=0, ignore_index=True)
@@ -66,10 +66,20 @@ def test_a_gallery_stays_small_however_many_types_there_are(discovered):
 def test_the_report_shows_and_plays_everything_and_keeps_text_as_text(discovered, recorded, tmp_path):
     folder = shutil.copytree(discovered, tmp_path / "copy")
     ResultFolder(folder).corrections.rename("t01", LABEL)
+    (folder / "types.csv").write_text(
+        "type,calls,stability,examples,name_accuracy\nt01,9,0.25,0,\nup,5,,2,1\ndown,8,,8,0.5\n"
+    )
     html = render_report("discover", folder).read_text()
     for text in (LABEL, ODD_NAME):
         assert escape(text) in html and text not in html
     assert "after your review (corrections in force: 1)" in html and "Check the grouping" not in html
+    assert html.count("<audio") == html.count("image/png") + html.count('alt="recording ')
+    assert "Most doubtful" in html and "start (kHz)" in html and "inflections" in html
+    for name in ("repertoire", "calls_by_type", "recording_1"):
+        assert f"figures/{name}.svg" in html and len(pd.read_csv(folder / f"figures/{name}.csv"))
+        assert LABEL in ElementTree.parse(folder / f"figures/{name}.svg").getroot().itertext()
+    assert all(call in html for call in pd.read_csv(folder / "figures/repertoire.csv")["id"])
+    assert "Stability" in html and "names: 60% of your 10 examples" in html and "<td>0.25</td>" in html
     assert "broken.wav" in html and "it is damaged" in html
     assert str(recorded.parent) not in html and not re.search(r'(src|href)="(?!data:|#)', html)
     for name in set(ResultFolder(folder).calls["type"]) - {""}:
@@ -104,3 +114,51 @@ def test_the_report_explains_an_empty_result(calls, tmp_path):
     html = (tmp_path / "out" / "report.html").read_text()
     assert "There are no types" in html and "There are no patterns" in html
     assert ("No calls were found" in html) == (calls == 0)
+
+
+def test_the_plate_has_axes_a_scale_and_the_contours_of_each_type(discovered, tmp_path):
+    study = dolphinlab.Study.open(discovered)
+    name = study.calls.query("kind == 'tonal' and type != ''")["type"].mode()[0]
+    plate = study_views.plate(study, [name])
+    panel, scale = plate.axes
+    own = study.calls[(study.calls["type"] == name) & (study.calls["kind"] == "tonal")]
+    lines = panel.collections[0].get_segments()
+    assert panel.get_title("left") == name and "dB" in scale.get_ylabel() and len(panel.images) == 1
+    assert len(lines) == min(len(own), 12) and all(0 <= line[0, 0] < 0.05 for line in lines)
+    true_khz = study.contours["frequency_hz"][study.contours["id"].isin(own["id"])] / 1000
+    assert set(np.concatenate(lines)[:, 1]) <= set(true_khz)
+    plate.savefig(tmp_path / "plate.pdf")
+    assert b"/Type3" not in (tmp_path / "plate.pdf").read_bytes()
+    for wrong in (["no such"], 0):
+        with pytest.raises(dolphinlab.InputError):
+            study_views.plate(study, wrong)
+
+
+def test_a_study_of_contours_alone_draws_and_whistles_them(tmp_path):
+    times_s = np.linspace(0, 0.5, 30)
+    shapes = [8_000 + slope * times_s + 20 * number for slope in (9_000, -7_000) for number in range(8)]
+    points = [
+        {"id": f"w{n}", "time_s": t, "frequency_hz": f}
+        for n, hz in enumerate(shapes)
+        for t, f in zip(times_s, hz)
+    ]
+    discover_contours(pd.DataFrame(points), tmp_path)
+    html = (tmp_path / "report.html").read_text()
+    assert "cannot be shown" not in html and 'id="Patterns"' not in html and "Grey is" not in html
+    assert html.count("<audio") == html.count("image/png") >= 12
+    sound, rate_hz = soundfile.read(BytesIO(b64decode(re.search(r'audio/mpeg;base64,([^"]+)', html)[1])))
+    assert 4_400 < np.abs(np.fft.rfft(sound)).argmax() * rate_hz / len(sound) < 12_800 and sound.std() > 0.3
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_contours_are_looked_up_as_they_would_be_read(discovered, tmp_path, monkeypatch, shuffled):
+    monkeypatch.setattr(contour_lookup, "_SMALL_BYTES", 0)
+    result = ResultFolder(shutil.copytree(discovered, tmp_path / "copy"))
+    ids, whistles = pd.Index(result.calls["id"]), result.calls.query("kind == 'tonal'")["id"]
+    if shuffled:
+        points = pd.read_csv(path := result.folder / "contours.csv")
+        points.sort_values("frequency_hz").to_csv(path, index=False)
+    expected = result.contours(whistles)
+    if not shuffled:
+        monkeypatch.setattr(result, "contours", None)
+    pd.testing.assert_frame_equal(contour_lookup.look_up_contours(result, ids, whistles), expected)
