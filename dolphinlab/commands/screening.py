@@ -13,7 +13,7 @@ from dolphinlab.files.audio import VIDEOS, Audio
 from dolphinlab.threads import in_threads
 
 _FLICKER = 4 / 32768  # an idle converter wanders by a few steps of 16 bits
-_LEVELS = 9  # and takes few values, unlike a recording at a low gain
+_LEVELS = 5  # and takes fewer values than this around its rest, unlike a recording at a low gain
 _NOTHING = 1e-7  # less than a step of 24 bits
 _GLITCHES = 8  # samples that may stand out, as when the power comes on
 _GLIMPSE_FRAMES = 1 << 13

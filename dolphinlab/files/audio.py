@@ -12,7 +12,7 @@ import soundfile as sf
 from dolphinlab.errors import InputError
 from dolphinlab.files.decoding import DAMAGED, Contents, Piece
 from dolphinlab.files.ownership import digest
-from dolphinlab.files.wave_files import open_wave
+from dolphinlab.files.wave_files import open_wave, unless_overflowing
 
 _SOUNDS = (
     "wav wave bwf rf64 w64 flac aif aiff aifc au snd caf wv ape mp3 mp2 ogg oga opus m4a aac ac3 mka wma amr"
@@ -96,10 +96,11 @@ def find_audio(paths: Paths) -> dict[str, Path]:
 def _open_track(path: Path, channel: int) -> Contents:
     from dolphinlab.files.tracks import open_track  # slow to import
 
-    return open_track(path, channel)
+    track = open_track(path, channel)
+    return unless_overflowing(track, path, channel) if path.suffix.lower() == ".mp3" else track
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=20_000)
 def _contents(path: Path, channel: int, stamp: tuple[int, ...], damaged: bool = False) -> Contents:
     """Remembered for as long as the file keeps its `stamp`, since some files must be read whole for it."""
     if converter := _CONVERTERS.get(path.suffix.lower()):
@@ -204,7 +205,7 @@ class Audio:
         if high == low:
             self._flat.update([start] if len(samples) == _READ_FRAMES else [])
         elif peak > _LOWEST_RAIL:
-            rail = min(peak, 1.0) if self.contents.lossy else peak  # a codec rings past the rail
+            rail = 1.0 if self.contents.lossy and 1 < peak < 2 else peak  # a codec rings past the rail
             heights = np.abs(samples)
             piled = np.count_nonzero(heights >= _AT_RAIL * rail)
             near = np.count_nonzero(heights >= _NEAR_RAIL * rail) - piled

@@ -33,6 +33,7 @@ from dolphinlab.files.decoding import (
 _DITHERING = ("aac", "aac_latm", "ac3", "eac3")  # a flush does not reset the random numbers of these decoders
 _LOSSLESS = ("pcm_", "flac", "alac", "wavpack", "ape")
 _STATE_LENGTH = ("mov", "flac", "wv", "caf")  # other containers only estimate it
+_HEADER_BYTES = 1 << 16
 _PAGE_S = 2.0
 _SETTLE_S = 0.3  # a decoder needs the packets before a page to get it right
 _JITTER_S = 0.02  # a timestamp that is further off than this marks a gap or an overlap
@@ -210,6 +211,7 @@ def open_track(path: Path, channel: int) -> Contents:
                 _stated_s(container, stream),
                 not stream.codec_context.name.startswith(_LOSSLESS),
             )
+            bytes_per_s = (stream.bit_rate or 0) / 8 if container.format.name == "wav" else 0
     except av.FFmpegError as error:
         raise InputError("is damaged or is not audio.") from error
     if not pages:
@@ -225,6 +227,8 @@ def open_track(path: Path, channel: int) -> Contents:
             remarks += [CUT_SHORT] if beyond_s < 0 else [] if lossy else [longer_than(stated_s)]
         elif beyond_s > 0 and lossy:  # the encoder filled up its last packet
             frames -= round(beyond_s * rate_hz)
+    if bytes_per_s and path.stat().st_size > 1.2 * bytes_per_s * frames / rate_hz + _HEADER_BYTES:
+        remarks.append("more follows that cannot be read; give joined WAVs one by one")
     by_anyone = tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time", "")
     return Contents(
         track,

@@ -5,10 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import soundfile as sf
 
 from dolphinlab.files.decoding import CUT_SHORT, Contents, Piece, longer_than, no_channel, recorders_word
@@ -28,6 +30,7 @@ _CHUNK_NAME = re.compile(rb"[\w ]{4}")
 _TRAILING_CHUNK = re.compile(rb"LIST|guan|wamd|bext|iXML|id3 |ID3 |cue ")
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")
 _TAIL_BYTES = 1 << 16
+_FAR_BEYOND = 4
 _PROBES = 64  # places that must all be zero in padding
 
 
@@ -118,6 +121,15 @@ def _flac_ends_as_declared(stream: BinaryIO, frames: int, size: int) -> bool:
         return False
     number = re.escape(chr(max(0, last)).encode(errors="surrogatepass"))
     return bool(re.search(rb"(?s)\xff\xf8.." + number, _read(stream, max(0, size - longest), longest)))
+
+
+def unless_overflowing(track: Contents, path: Path, channel: int) -> Contents:
+    """An MP3 far beyond full scale overflows PyAV's decoder. That of libsndfile is only worse at seeking."""
+    if any(np.abs(samples).max(initial=0) > _FAR_BEYOND for _, samples in track.decoder.pieces(0, 1)):
+        with suppress(sf.LibsndfileError), _sound_file(path) as file:
+            if file.format == "MP3" and abs(file.frames - track.frames) < track.rate_hz / 10:
+                return replace(track, decoder=AsDeclared(path, channel))
+    return track
 
 
 def open_wave(path: Path, channel: int) -> Contents | None:

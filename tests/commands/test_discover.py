@@ -194,7 +194,7 @@ def test_clips_are_whole_calls_and_their_repertoire_serves_long_recordings(audio
         [0, 0.8, 0.8]
     ]
     names = calls["type"].tolist()[:3]
-    assert len(set(names)) == 3 and calls["type"].tolist() == [*names * 4, ""]
+    assert len(set(names)) == 3 and calls["type"].tolist() == names * 4  # the dead clip is no call
     clip = dolphinlab.annotate(tmp_path / "out", tmp_path / "clips/01.wav", clips=True)
     assert clip["offset_s"].tolist() == [0.8]
     for repeats in (1, 4):

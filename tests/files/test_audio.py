@@ -222,6 +222,17 @@ def test_mp3s_without_a_tag_or_joined_are_read_whole(tmp_path):
         assert samples[-rate_hz : -rate_hz // 2].std() == pytest.approx(0.5 / np.sqrt(2), rel=0.1)
 
 
+def test_an_mp3_far_beyond_full_scale_keeps_its_low_bands(tmp_path):
+    path = encode(tmp_path / "a.mp3", 150 + 100 * hiss(1), "libmp3lame")
+    assert np.median(read_audio(path)[0]) == pytest.approx(150, rel=0.05)
+
+
+def test_joined_wavs_do_not_pass_for_the_first_alone(tmp_path):
+    path = wav_with(tmp_path / "a.wav", TONE)
+    path.write_bytes(path.read_bytes() * 2)
+    assert "joined WAVs" in open_audio(path).status
+
+
 @pytest.mark.parametrize(("header_hz", "factor", "true_hz"), [(38_400, 10, 384_000), (384_000, 10, 384_000)])
 def test_time_expansion_is_undone_once(tmp_path, header_hz, factor, true_hz):
     sf.write(path := tmp_path / "a.wav", TONE, header_hz)
