@@ -1,6 +1,7 @@
 """`discover` and `annotate` on traced contours, where there is no audio."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from dolphinlab.commands.holdings import Holdings
 from dolphinlab.commands.workers import code_version
 from dolphinlab.discovery.calls.parameters import PARAMETERS, whistle_parameters
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
-from dolphinlab.discovery.drawn_calls import Lone, line_in_frames, repertoire_for
+from dolphinlab.discovery.lone_calls import Lone, line_in_frames, repertoire_for
 from dolphinlab.discovery.regrouping import regroup
 from dolphinlab.discovery.repertoire import Repertoire, call_ids
 from dolphinlab.discovery.result_tables import calls_table, dense_table, patterns_table
@@ -24,6 +25,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio, Origin
 from dolphinlab.files.audio import Paths
 from dolphinlab.files.columns import Columns
+from dolphinlab.files.mended import _overlapping
 from dolphinlab.files.repertoires import description_rows, read_repertoire
 from dolphinlab.files.traces import POINT, Traces, read_traces
 from dolphinlab.progress import progress
@@ -34,6 +36,7 @@ log = logging.getLogger("dolphinlab")
 H = TypeVar("H", bound=Holdings)
 _NO_AUDIO = Path("(no audio)")
 _BRIEF, _ENDLESS, _OUTSIDE = "a single point", "too long for one call", "mostly outside the band"
+_WIDER = 1.5  # a band that followed any stray contour would be too coarse for the others
 _AT_ONCE = 50  # contours that one thread describes
 
 
@@ -44,13 +47,28 @@ def only_traced(study: Holdings) -> bool:
 
 def traces_of(study: Holdings) -> Traces:
     """The contours of such a study, to be analysed again."""
-    points = study.calls[["id", "file", "contour"]].merge(study.contours).drop(columns="id")
-    return Traces(points.astype({"contour": str}), study.settings.clips, {})
+    points = study.calls[["id", "file", "contour_id"]].merge(study.contours).drop(columns="id")
+    return Traces(points.astype({"contour_id": str}), study.settings.clips, {})
 
 
 def refuse_for_contours(**options: Any) -> None:
     if given := [name for name, value in options.items() if value is not None and value is not False]:
         raise InputError(f"{given[0]} needs audio, and has no effect on traced contours.")
+
+
+def _widened(settings: Settings, medians_hz: pd.Series) -> Settings:
+    """With the preset's band opened to contours that lie just beyond it. No sample rate limits it here."""
+    scales = settings.scales
+    near_hz = medians_hz[medians_hz.between(scales.low_hz / _WIDER, scales.high_hz * _WIDER)]
+    if settings.low_hz is None and near_hz.min() < scales.low_hz:
+        settings = settings.change(low_hz=math.floor(near_hz.min()))
+    if settings.high_hz is None and near_hz.max() > scales.high_hz:
+        settings = settings.change(high_hz=math.ceil(near_hz.max()))
+    if settings.scales != scales:
+        log.info(
+            f"To hold the contours, the band is {settings.scales.low_hz:g} to {settings.scales.high_hz:g} Hz."
+        )
+    return settings
 
 
 def _reasons(boxes: pd.DataFrame, scales: Scales) -> np.ndarray:
@@ -71,13 +89,6 @@ def _reasons(boxes: pd.DataFrame, scales: Scales) -> np.ndarray:
     return np.select([lengths_s == 0, endless, outside], [_BRIEF, _ENDLESS, _OUTSIDE], "")
 
 
-def _overlapping(calls: pd.DataFrame) -> pd.Series:
-    """For calls in order of onset within each file."""
-    by_file = calls.groupby("file")
-    reached_s = by_file["offset_s"].cummax().groupby(calls["file"]).shift()
-    return (calls["onset_s"] < reached_s) | (calls["offset_s"] > by_file["onset_s"].shift(-1))
-
-
 def _calls(
     boxes: pd.DataFrame, points: Sequence[np.ndarray], lines: Sequence[Lone], scales: Scales
 ) -> pd.DataFrame:
@@ -88,7 +99,7 @@ def _calls(
         records[name] = values
     ids = [
         call_ids(f"{file}|{name}", records[:1], scales)[0]
-        for file, name in boxes[["file", "contour"]].to_numpy()
+        for file, name in boxes[["file", "contour_id"]].to_numpy()
     ]
     return calls_table(records, scales, ids=ids).assign(
         **boxes.drop(columns="median_hz"),
@@ -124,11 +135,7 @@ def traced_study(kind: type[H], traces: Traces, settings: Settings, known: Reper
     refuse_for_contours(sensitivity=settings.sensitivity != 1, skip_s=settings.skip_s > 0)
     if known and not known.draws_whistles:
         raise InputError("This repertoire describes calls by their sound, so it cannot type contours alone.")
-    settings, scales = settings.change(clips=traces.clips), settings.scales
-    by_contour, table = (
-        traces.points.groupby(["file", "contour"], sort=False),
-        traces.points[POINT].to_numpy(),
-    )
+    by_contour = traces.points.groupby(["file", "contour_id"], sort=False)
     boxes = by_contour.agg(
         onset_s=("time_s", "min"),
         offset_s=("time_s", "max"),
@@ -137,6 +144,8 @@ def traced_study(kind: type[H], traces: Traces, settings: Settings, known: Reper
         median_hz=("frequency_hz", "median"),
     )
     boxes = boxes.round(6).reset_index().sort_values(["file", "onset_s"], kind="stable")
+    settings = (settings if known else _widened(settings, boxes["median_hz"])).change(clips=traces.clips)
+    scales, table = settings.scales, traces.points[POINT].to_numpy()
     recordings, reasons = _recordings(boxes, traces, settings.channel), _reasons(boxes, scales)
     removed = boxes.drop(columns="median_hz").assign(kind="tonal", reason=reasons)[reasons != ""]
     for reason, count in removed["reason"].value_counts().items():
@@ -144,7 +153,7 @@ def traced_study(kind: type[H], traces: Traces, settings: Settings, known: Reper
     if (boxes := boxes[reasons == ""].reset_index(drop=True)).empty:
         raise InputError("None of the contours can be typed.")
 
-    points = [table[by_contour.indices[key]] for key in zip(boxes["file"], boxes["contour"])]
+    points = [table[by_contour.indices[key]] for key in zip(boxes["file"], boxes["contour_id"])]
     lines = [Lone.of(line_in_frames(*own.T, scales=scales)) for own in points]
     calls, dense = _calls(boxes, points, lines, scales), dense_table({}, scales)
     repertoire = replace(known, clips=traces.clips) if known else repertoire_for(lines, settings)

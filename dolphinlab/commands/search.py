@@ -21,7 +21,7 @@ from dolphinlab.discovery.calls.boxes import Box, measure_box
 from dolphinlab.discovery.calls.excerpts import Recording
 from dolphinlab.discovery.calls.measurements import CLICKS
 from dolphinlab.discovery.calls.survey import survey_clip
-from dolphinlab.discovery.drawn_calls import Lone, line_in_frames
+from dolphinlab.discovery.lone_calls import Lone, line_in_frames
 from dolphinlab.discovery.patterns.dtw import References
 from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.discovery.sound.scales import Scales
@@ -127,7 +127,8 @@ def _hear(path: Path, channel: int, box: Box | None, scales: Scales, *, asked: b
     boxed = measure_box(sound, scales, box)
     if asked and boxed.call["kind"] == CLICKS:
         raise InputError(_NO_CLICKS)
-    return Lone.of(boxed.line_hz, boxed.ratio)
+    heard = Lone.of(boxed.line_hz, boxed.ratio)
+    return heard.trimmed(box.band(scales), scales) if asked else heard
 
 
 def _box(onset_s: float | None, offset_s: float | None, *band_hz: float | None) -> Box | None:

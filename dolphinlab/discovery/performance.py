@@ -52,7 +52,9 @@ def outcomes(truth: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
     marked["partial"] = truth.index.isin(true_near) & (partners < 0)
     false = calls.assign(outcome=FALSE, partial=calls.index.isin(found_near)).drop(partners[partners >= 0])
     table = pd.concat([marked, false]).sort_values(["file", "onset_s"], kind="stable", ignore_index=True)
-    texts = {name: table[name].fillna("").astype(str) for name in ("label", "id", "kind", "type")}
+    texts = {
+        name: table[name].astype(object).fillna("").astype(str) for name in ("label", "id", "kind", "type")
+    }
     table = table.assign(**texts, example=table["example"].isin([True]))
     return table[["outcome", *table.columns.drop("outcome")]]
 

@@ -14,7 +14,7 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Paths, find_audio
 from dolphinlab.files.claims import RUN
-from dolphinlab.files.columns import Columns, choosing, read_columns
+from dolphinlab.files.columns import Choices, Columns, choosing, read_columns
 from dolphinlab.files.tables import WrongTable, as_typed, is_workbook, read_text
 from dolphinlab.progress import progress
 from dolphinlab.wording import listed
@@ -22,14 +22,20 @@ from dolphinlab.wording import listed
 log = logging.getLogger("dolphinlab")
 POINT = ["time_s", "frequency_hz"]
 _SUFFIXES = (".ctr", ".csv", ".csv.gz", ".tsv", ".txt", ".xlsx")
-_PLAIN = {"contour": "id", "freq_hz": "frequency_hz"}
-_PASSENGERS = ("label", "type", "sure")  # columns that cannot be meant for any that we read
+_ROCCA = {"frequency_hz": "Peak Frequency [Hz]"}
+_PLAIN_NAMES = {
+    "contour": "id", "freq_hz": "frequency_hz", "Time [ms]": "time_ms", "Peak Frequency [Hz]": "frequency_hz",
+}  # fmt: skip
+_PLAIN_KINDS = dict.fromkeys([*POINT, *_PLAIN_NAMES], "float") | dict.fromkeys(
+    ["id", "contour", "file", "label", "type", "sure", "Duty Cycle", "Energy", "WindowRMS"], "str"
+)
 _USUAL_STEP_S = 0.01  # between the points of a list that gives no times, as in ARTwarp
+_LEAP, _LEAP_S, _TANGLED = 0.1, 0.006, 0.2  # no whistle changes by this share so quickly, and this often
 _NO_PITCH = 2  # a last number this many times above or below the one before is a duration
 
 
 class Traces(NamedTuple):
-    points: pd.DataFrame  # file, contour, time_s, frequency_hz; in this order
+    points: pd.DataFrame  # file, contour_id, time_s, frequency_hz; in this order
     clips: bool  # no recordings were named, so each contour stands for one of its own
     unread: dict[str, str]  # why, for each file that gave no contour
 
@@ -113,20 +119,21 @@ def _mapped(cells: pd.Series, function: Callable[[str], str]) -> pd.Series:
 
 
 def _read_plain(path: Path) -> pd.DataFrame:
-    """A clean table under our names, of any size. Raises ValueError if it needs a more thorough reading."""
-    kinds = dict.fromkeys(["id", "contour", "file", *_PASSENGERS], "str")
-    kinds |= dict.fromkeys([*POINT, "freq_hz"], "float")
-    table = pd.read_csv(path, dtype=kinds, na_filter=False)
-    table = table.rename(columns={theirs: ours for theirs, ours in _PLAIN.items() if ours not in table})
-    known = {"id", *POINT} <= set(table) <= {"id", "file", *POINT, *_PASSENGERS}
-    if not known or not isinstance(table.index, pd.RangeIndex):  # pandas makes an index of surplus cells
+    """A clean table under names that we know, quickly. Raises ValueError if it needs a thorough reading."""
+    table = pd.read_csv(path, dtype=_PLAIN_KINDS, na_filter=False, skipinitialspace=True)
+    known = set(table) <= set(_PLAIN_KINDS)
+    table = table.rename(columns=_PLAIN_NAMES)
+    if "time_ms" in table:
+        table = table.rename(columns={"time_ms": "time_s"}).assign(time_s=lambda own: own["time_s"] / 1000)
+    no_surplus = isinstance(table.index, pd.RangeIndex)  # pandas makes an index of surplus cells
+    if not (known and no_surplus and table.columns.is_unique and set(POINT) <= set(table)):
         raise ValueError
     names = {name: _mapped(table[name], as_typed) for name in ("id", "file") if name in table}
     return table.assign(**names).set_axis(table.index + 2)
 
 
-def _read_table(source: Path | pd.DataFrame, columns: Columns) -> pd.DataFrame:
-    if isinstance(source, Path) and not columns:
+def _read_table(source: Path | pd.DataFrame, columns: Choices) -> pd.DataFrame:
+    if isinstance(source, Path) and columns == _ROCCA:  # the user has named no column
         with suppress(ValueError, OSError, EOFError):
             return _read_plain(source)
     try:
@@ -144,8 +151,8 @@ def _relative(name: str) -> str:
     return "/".join(part for part in parts if part not in ("", ".", "..")) or "unnamed"
 
 
-def _read_points(source: Path | pd.DataFrame, name: str, columns: Columns) -> pd.DataFrame:
-    """Points with their `contour`, which is `name` if the source holds only one, and any `file`."""
+def _read_points(source: Path | pd.DataFrame, name: str, columns: Choices) -> pd.DataFrame:
+    """Points with their `contour_id`, which is `name` if the source holds only one, and any `file`."""
     is_ctr = isinstance(source, Path) and source.suffix.lower() == ".ctr"
     table = _read_ctr(Path(source)) if is_ctr else _read_table(source, columns)
     where = source if isinstance(source, Path) else "The table of contours"
@@ -171,7 +178,7 @@ def _read_points(source: Path | pd.DataFrame, name: str, columns: Columns) -> pd
             calls = read_columns(source.with_name("calls.csv"), ["id", "file"]).drop_duplicates("id")
             if (files := table["id"].map(calls.set_index("id")["file"])).notna().all():
                 kept = kept.assign(file=files)
-    return kept.assign(contour=table["id"], source=name)
+    return kept.assign(contour_id=table["id"], source=name)
 
 
 def _named(given: Paths) -> dict[str, Path]:
@@ -184,6 +191,19 @@ def _named(given: Paths) -> dict[str, Path]:
     return {path.relative_to(base).as_posix(): path for path in paths}
 
 
+def _refuse_tangled(points: pd.DataFrame) -> None:
+    """Several contours under one id show as a line that leaps to and fro."""
+    same = points["contour_id"] == points["contour_id"].shift()
+    leaps = (
+        same & (points["time_s"].diff().abs() < _LEAP_S) & (points["frequency_hz"].pct_change().abs() > _LEAP)
+    )
+    if leaps.mean() > _TANGLED:
+        raise InputError(
+            f"Several contours seem to share an id, such as {points['contour_id'][leaps].iloc[0]!r}. "
+            "Give each its own, or name the right column with --column id NAME or --column file NAME."
+        )
+
+
 def _joined(tables: Iterable[pd.DataFrame], unread: dict[str, str]) -> Traces:
     points = pd.concat(tables, ignore_index=True)
     if "untimed" in points:
@@ -192,17 +212,18 @@ def _joined(tables: Iterable[pd.DataFrame], unread: dict[str, str]) -> Traces:
             f"{listed(points['source'][points['untimed'].notna()].unique(), 3)}. If not, add a column time_s."
         )
     if points["source"].nunique() > 1:  # each table may count its contours from 1
-        own = points["contour"] == points["source"]
-        points["contour"] = points["contour"].where(own, points["source"] + "/" + points["contour"])
+        own = points["contour_id"] == points["source"]
+        points["contour_id"] = points["contour_id"].where(own, points["source"] + "/" + points["contour_id"])
     if clips := "file" not in points:
-        points["time_s"] -= points.groupby("contour")["time_s"].transform("min")
-        points["file"] = points["contour"]
+        points["time_s"] -= points.groupby("contour_id")["time_s"].transform("min")
+        points["file"] = points["contour_id"]
     elif (nameless := points["file"].isna()).any():
         raise InputError(f"{points['source'][nameless].iloc[0]} has no column 'file', unlike other tables.")
     points["file"] = _mapped(points["file"], _relative)
-    ordered = points[["file", "contour", *POINT]].sort_values(
-        ["file", "contour", "time_s"], ignore_index=True
+    ordered = points[["file", "contour_id", *POINT]].sort_values(
+        ["file", "contour_id", "time_s"], ignore_index=True
     )
+    _refuse_tangled(ordered)
     return Traces(ordered, clips, unread)
 
 
@@ -211,6 +232,9 @@ def read_traces(given: Paths | pd.DataFrame, columns: Columns = None) -> Traces:
     sources = {"contour": given} if isinstance(given, pd.DataFrame) else _named(given)
     tables, unread = [], {}
     with choosing(columns) as chosen:
+        if "frequency_hz" not in chosen:  # a table without this column is read by the usual names
+            chosen |= _ROCCA
+            chosen.found |= set(_ROCCA)
         for name, source in progress(sources.items(), "Reading contours", len(sources)):
             try:
                 tables.append(_read_points(source, name, chosen))
