@@ -190,7 +190,7 @@ def _card(result: AnalysedAudio, row: Row, line: Line | None, span_s: float, col
     scales, file = result.scales, row["file"]
     if line:
         picture = contour_thumbnail(line, scales, _start_s(row, span_s), span_s, colour)
-        sound = "" if had_sound(result, file) else play_contour(*line)
+        sound = "" if had_sound(result, file) else play_contour(*line, scales)
     else:
         start_s, margin_s = _start_s(row, span_s), _MARGIN_FRAMES * scales.hop_s
         stop_s = min(row["offset_s"], row["onset_s"] + max(span_s, scales.max_call_s))

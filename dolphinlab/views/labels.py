@@ -100,6 +100,17 @@ def short_labels(names: Iterable[object], width: int = 28) -> list[str]:
     return [labels[text] for text in texts]
 
 
+def two_lines(label: str, first: int, second: int) -> str:
+    """A label on lines of these widths, broken between words if it can be."""
+    if label_width(label) <= second:
+        return label
+    start = _start(label, first)
+    words = start if label[len(start) :][:1] in ("", " ") else start.rpartition(" ")[0]
+    if words and label_width(label[len(words) :].lstrip()) <= second:
+        start = words
+    return f"{start}\n{label[len(start) :].lstrip()}"
+
+
 def name_columns(axes: Axes, names: Iterable[object], width: int = 24) -> None:
     """Label the places 0, 1, ... along x, upright if the labels would touch. Set any `xlim` first."""
     labels = short_labels(names, width)

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
 from dolphinlab.views.gallery import ContoursOf, examples, examples_at_hand, lines_of
-from dolphinlab.views.labels import colour_of, short_labels
+from dolphinlab.views.labels import colour_of, short_labels, two_lines
 from dolphinlab.views.sound_plots import QUIET_DB, loud_db
 from dolphinlab.views.stretches import Stretch
 from dolphinlab.views.style import figure, our_look
@@ -30,6 +30,7 @@ _MARGIN = 0.07  # of a panel's longest call, to each side
 _POINTS = 7  # the size of lettering that journals ask for
 # In inches. The width is that of two columns, 180 mm.
 _WIDTH, _LEFT, _RIGHT, _BOTTOM, _ACROSS, _TITLE, _TICKS = 7.09, 0.45, 0.6, 0.2, 0.12, 0.22, 0.24
+_LINE = 0.11
 _SHAPE = 0.78  # a panel's height over its width
 _LETTERS_PER_INCH = 16
 _PLACE = ("id", "file", "onset_s", "offset_s")
@@ -48,11 +49,24 @@ def _style(axes: Axes, span_s: tuple[float, float], band_khz: tuple[float, float
     axes.spines[:].set(visible=True, linewidth=0.5, color="k")
 
 
-def _grid(panels: int) -> tuple[Figure, list[Axes], int]:
-    """Placed by hand, since a layout engine takes seconds over so many axes."""
+def _columns(panels: int) -> tuple[int, float]:
+    """How many panels stand side by side, and the width of each."""
     columns = min(panels, 4 if panels <= 16 else 5)
-    width = (_WIDTH - _LEFT - _RIGHT + _ACROSS) / max(3, columns) - _ACROSS
-    step, rows = _TITLE + _SHAPE * width + _TICKS, ceil(panels / columns)
+    return columns, (_WIDTH - _LEFT - _RIGHT + _ACROSS) / max(3, columns) - _ACROSS
+
+
+def _titles(names: list[str], count: str) -> list[str]:
+    """On one line beside the count or, if a name is too long for that, on two."""
+    letters = int(_LETTERS_PER_INCH * _columns(len(names))[1])
+    beside = letters - len(count)
+    return [two_lines(label, letters, beside) for label in short_labels(names, letters + beside - 1)]
+
+
+def _grid(titles: list[str]) -> tuple[Figure, list[Axes], int]:
+    """Placed by hand, since a layout engine takes seconds over so many axes."""
+    (columns, width), panels = _columns(len(titles)), len(titles)
+    title = _TITLE + _LINE * any("\n" in title for title in titles)
+    step, rows = title + _SHAPE * width + _TICKS, ceil(panels / columns)
     size = np.array([_LEFT + columns * (width + _ACROSS) - _ACROSS + _RIGHT, _BOTTOM + rows * step])
     picture, unused = figure(width=size[0], height=size[1])
     unused.remove()
@@ -127,9 +141,8 @@ def draw_plate(
         [[result.scales.low_hz, result.scales.high_hz], *(hz for _, hz in contours.values())]
     )
 
-    picture, grid, columns = _grid(len(names))
-    letters = int(_LETTERS_PER_INCH * grid[0].get_position().width * picture.get_figwidth())
-    labels = short_labels(names, letters - len(f"n = {counts[names].max():,}"))
+    labels = _titles(names, f"n = {counts[names].max():,}")
+    picture, grid, columns = _grid(labels)
     shades, table = Normalize(QUIET_DB, 2 * QUIET_DB), []
     for number, (axes, name) in enumerate(zip(grid, names)):
         example, colour = examples_at_hand(result, groups[number], 1).iloc[0], colour_of(name, counts.index)

@@ -45,13 +45,15 @@ def play(result: AnalysedAudio, file: str, onset_s: float, offset_s: float) -> s
     return play_band(*result.samples(file, onset_s, stop_s), result.scales)
 
 
-def play_contour(times_s: np.ndarray, points_hz: np.ndarray) -> str:
-    """A player for a pure tone that follows a contour."""
+def play_contour(times_s: np.ndarray, points_hz: np.ndarray, scales: Scales | None = None) -> str:
+    """A player for a pure tone that follows a contour. With `scales`, all of a study are slowed alike."""
     rate_hz = max(_TONE_RATE_HZ, 2.5 * points_hz.max())
     steps_s = np.arange(0, min(np.ptp(times_s), LONGEST_CLIP_S + 1), 1 / rate_hz)
     phase = 2 * np.pi * np.cumsum(np.interp(times_s[0] + steps_s, times_s, points_hz)) / rate_hz
     fades = (np.minimum(steps_s, steps_s[::-1]) / _FADE_S).clip(max=1)
-    return player(fades * np.sin(phase), rate_hz, high_hz=points_hz.max())
+    return player(
+        fades * np.sin(phase), rate_hz, high_hz=_TOP_SHARE * (scales.high_hz if scales else points_hz.max())
+    )
 
 
 def play_file(path: Path | None, channel: int = 1, longest_s: float = LONGEST_CLIP_S) -> str:

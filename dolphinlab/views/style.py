@@ -121,6 +121,7 @@ class _Picture(Figure):
         if families := families_for("".join(text.get_text() for text in texts)):
             for text in texts:
                 text.set_fontfamily(["sans-serif", *families])
+                text.set_fontweight("normal")  # such a font may have no other
         super().draw(renderer)
 
     def _repr_png_(self) -> bytes:

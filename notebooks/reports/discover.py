@@ -92,7 +92,10 @@ elif automatic.empty and result.removed.empty:
     )
 if len(result.removed):
     say(f"Left out as machines, noise or rejected calls: {len(result.removed):,}. They end the examples.")
-if gone := [file for file in with_sound if not result.has_audio(file)]:
+gone = [file for file in with_sound if file not in result.origins or not result.origins[file].path.exists()]
+# A copied recording is known again only by reading it whole, so just the first are checked for a change.
+gone = list(dict.fromkeys(gone + [file for file in with_sound[:50] if not result.has_audio(file)]))
+if gone:
     say(f"Recordings that have moved or changed, and cannot be shown: {len(gone):,}, such as {gone[0]}.")
 if len(remarks := recordings[recordings["status"] != "ok"]):
     say(f"Files with a problem: {len(remarks):,}. recordings.csv lists every file.")
@@ -278,6 +281,8 @@ if "lumping" in run:  # a result of format 1 had no such settings
     chosen, usual = dolphinlab.Settings.from_record(run).table(), dolphinlab.Settings().table()
     changed = chosen[(chosen["value"].map(str) != usual["value"].map(str)) & (chosen["stage"] != "detection")]
     settings |= changed["value"].drop(["seed", "codes", "pattern_s"], errors="ignore").map(str).to_dict()
+for name in ("spectrogram", "calls", "detection", "patterns", "codebook") if contours_alone else ():
+    del settings[name]
 if run.get("steps"):
     settings["afterwards"] = ", then ".join(run["steps"])
 show_table(pd.DataFrame(settings.items(), columns=["setting", "value"]))
