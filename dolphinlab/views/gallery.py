@@ -200,6 +200,7 @@ def _card(result: AnalysedAudio, row: Row, line: Line | None, span_s: float, col
         except (InputError, OSError):
             return ""
         sound = stretch.player(row["onset_s"] - margin_s, stop_s + margin_s)
+    sound = sound.replace('preload="metadata"', 'preload="none"', 1)  # a browser refuses to load hundreds
     stream = BytesIO()
     picture.save(stream, "PNG", compress_level=3)
     place = escape(f"{row['onset_s']:.2f} s, {file.rpartition('/')[2]}")
@@ -224,7 +225,7 @@ def _blocks(
         title, facts, rows = group
         span_s, cards, types = _span_s(result.scales, rows), "", [row["type"] for row in rows]
         mixed = set(types) - {title, ""}
-        for row, name in zip(rows, short_labels(types, 20)):
+        for row, name in zip(rows, short_labels([*types, *(among if mixed else ())], 16)):
             label = f"<b>{escape(name)}</b> ({row['confidence']:.2f})<br>" if mixed else ""
             colour = colour_of(row["type"], among)
             cards += _card(result, row, lines.get(row.get("id", "")), span_s, colour, label)

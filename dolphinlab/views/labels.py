@@ -25,6 +25,8 @@ _LETTERS_PER_INCH = 12  # of a tick label
 
 
 def _own_place(name: str) -> int:
+    if name == "clicks":  # nearly every study has this type, and few have so many numbered ones
+        return len(TYPE_COLOURS) - 1
     numbered = _NUMBERED.fullmatch(name)
     return (int(numbered[1]) - 1 if numbered else zlib.crc32(name.encode())) % len(TYPE_COLOURS)
 

@@ -30,6 +30,7 @@ _MARGIN = 0.07  # of a panel's longest call, to each side
 _POINTS = 7  # the size of lettering that journals ask for
 # In inches. The width is that of two columns, 180 mm.
 _WIDTH, _LEFT, _RIGHT, _BOTTOM, _ACROSS, _TITLE, _TICKS = 7.09, 0.45, 0.6, 0.2, 0.12, 0.22, 0.24
+_SCREEN_DPI = 140
 _LINE = 0.11
 _SHAPE = 0.78  # a panel's height over its width
 _LETTERS_PER_INCH = 16
@@ -42,7 +43,7 @@ def _style(axes: Axes, span_s: tuple[float, float], band_khz: tuple[float, float
     ticks_khz = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(*band_khz) if first else np.empty(0)
     axes.tick_params(labelsize=_POINTS, length=2, width=0.5, pad=1.5)
     for axis, ticks, (low, high) in ((axes.xaxis, ticks_s, span_s), (axes.yaxis, ticks_khz, band_khz)):
-        axis.set_ticks(ticks[(low <= ticks) & (ticks <= high)])
+        axis.set_ticks([tick for tick in ticks if low <= tick <= high])
         axis.set_major_formatter("{x:g}")
         axis.set_label_coords(0, 0)  # or a place is sought for a label that it does not have
     axes.set(xlim=span_s, ylim=band_khz)
@@ -70,6 +71,7 @@ def _grid(titles: list[str]) -> tuple[Figure, list[Axes], int]:
     size = np.array([_LEFT + columns * (width + _ACROSS) - _ACROSS + _RIGHT, _BOTTOM + rows * step])
     picture, unused = figure(width=size[0], height=size[1])
     unused.remove()
+    picture.set_dpi(_SCREEN_DPI)
     picture.set_layout_engine("none")
     places = []
     for row, column in (divmod(number, columns) for number in range(panels)):

@@ -68,11 +68,12 @@ def draw_calls(
 
     among: all the types of the study, as for `colour_of`.
     """
-    (bottom, top), shown, taken = axes.get_ylim(), _in_view(axes, calls), []  # type: ignore[var-annotated]
+    (bottom, top), shown = axes.get_ylim(), _in_view(axes, calls)
+    taken: list[Bbox] = []
     pad, among = 0.03 * (top - bottom), frozenset(among)
     types = sorted(among.union(shown["type"]))
     labels = dict(zip(types, short_labels(types, _TAG_LETTERS)))
-    inches = axes.get_position().size * axes.figure.bbox.size / axes.figure.dpi
+    inches = np.array(axes.bbox.size) / axes.figure.dpi
     letter = _LETTER_INCHES / inches * (np.ptp(axes.get_xlim()), top - bottom)
     for call in shown.itertuples():
         colour, line = colour_of(call.type, among), "-" if call.type else "--"
@@ -84,7 +85,9 @@ def draw_calls(
             wanted = Bbox.from_bounds(call.onset_s, high, letter[0] * label_width(name), letter[1])
             taken.append(_free_corner(wanted, taken, top))
             tag = {"facecolor": colour, "linewidth": 0, "pad": 1.2}
-            axes.text(*taken[-1].p0, name, color="w", size=8, va="bottom", bbox=tag, clip_on=True)
+            axes.text(
+                taken[-1].x0, taken[-1].y0, name, color="w", size=8, va="bottom", bbox=tag, clip_on=True
+            )
         if contours is not None:
             points = contours[contours["id"] == call.id]
             axes.plot(points["time_s"], points["frequency_hz"] / 1000, color=colour, lw=1.1)

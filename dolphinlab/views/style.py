@@ -153,7 +153,8 @@ def _marks(artist: Line2D | Collection) -> int:
 def svg(picture: Figure) -> str:
     """A figure as a drawing for print. The same figure always gives the same text."""
     for axes in picture.axes:
-        for artist in [*axes.lines, *axes.collections]:
+        artists: list[Line2D | Collection] = [*axes.lines, *axes.collections]
+        for artist in artists:
             if _marks(artist) > _MOST_MARKS:
                 artist.set_rasterized(True)
         for image in axes.images:

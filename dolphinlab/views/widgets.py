@@ -18,7 +18,6 @@ from dolphinlab.views.showing import say as say
 AUDIBLE_HZ = 20_000
 SLOWED_TOP_HZ = 12_000
 LONGEST_CLIP_S = 30
-_BRIEF_S = 4
 _VOLUME = 0.7  # leaves room for the peaks that MP3 adds
 _TAILS_PER_S = 50  # a fiftieth of a second of silence ends each clip
 _BITS_PER_SAMPLE = 2
@@ -90,9 +89,7 @@ def player(
     if len(samples) > heard_s * rate_hz:
         notes.append(f"the first {heard_s:g} s")
     source = clip_uri(samples[: round(heard_s * rate_hz)], rate_hz, slower=slower)
-    # A browser gives up on a page that loads hundreds of sounds at once.
-    preload = "metadata" if len(samples) > _BRIEF_S * rate_hz else "none"
-    audio = f'<audio controls preload="{preload}" style="vertical-align: middle" src="{source}"></audio>'
+    audio = f'<audio controls preload="metadata" style="vertical-align: middle" src="{source}"></audio>'
     return f"<div>{audio} <small>{', '.join(notes)}</small></div>"
 
 
