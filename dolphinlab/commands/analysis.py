@@ -106,9 +106,20 @@ def _noting_removed(
         yield name, survey, transcript
 
 
+def _rules_over(over: str, sounds: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    rng, gap_s = np.random.default_rng(settings.seed), settings.scales.bout_gap_s
+    return find_rules(sounds, gap_s=gap_s, rng=rng, threshold=settings.rule_threshold).assign(over=over)
+
+
+def with_call_rules(rules: pd.DataFrame, calls: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The rules over patterns as they are, and those over whole calls anew. Format 1 has only the former."""
+    rules = rules.assign(over=rules.get("over", "patterns")).query("over != 'calls'")
+    over_calls = _rules_over("calls", calls, settings)
+    return pd.concat([part for part in (rules, over_calls) if len(part)] or [over_calls], ignore_index=True)
+
+
 def rules_in(calls: pd.DataFrame, patterns: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    rng = np.random.default_rng(settings.seed)
-    return find_rules(patterns, gap_s=settings.scales.bout_gap_s, rng=rng, threshold=settings.rule_threshold)
+    return with_call_rules(_rules_over("patterns", patterns, settings), calls, settings)
 
 
 def write_tables(out: Path, tables: Mapping[str, pd.DataFrame]) -> None:

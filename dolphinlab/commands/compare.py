@@ -5,6 +5,8 @@ import logging
 import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -17,18 +19,20 @@ from dolphinlab.arguments import checked
 from dolphinlab.comparison.contexts import Comparison, compare_contexts
 from dolphinlab.comparison.observations import MAX_NAMES, Observations
 from dolphinlab.comparison.permutation import ALPHA, HALF_WEIGHT
+from dolphinlab.comparison.rules import find_rules
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.claims import CORRECTIONS, RUN, Claim, claim, damaged_run, read_run
-from dolphinlab.files.comparison_inputs import folder_of, read_observations
-from dolphinlab.files.metadata import Table
+from dolphinlab.files.columns import Columns, Table
+from dolphinlab.files.comparison_inputs import Calls, folder_of, read_observations, run_in, sources_of
 from dolphinlab.files.tables import read_table, write_table
 from dolphinlab.notes import as_lines, shown_in_notebook
 from dolphinlab.settings import Settings
+from dolphinlab.wording import listed
 
 TABLES = [name for name in Comparison._fields if name != "notes"]
 OUTPUTS = [*(f"{name}.csv" for name in TABLES), "notes.txt", "methods.txt", "report.html"]
-_TEXT = ["context", "context_a", "context_b", "group", "kind", "name", "type", "first", "then"]
+_TEXT = ["context", "context_a", "context_b", "group", "kind", "name", "type", "first", "then", "measure"]
 _ALWAYS_TOLD = ("channel", "clips", "seed")
 log = logging.getLogger("dolphinlab")
 
@@ -45,15 +49,27 @@ def origin_text(run: Mapping[str, Any], corrected: bool) -> str:
     return f"Calls and types came from dolphinlab {run.get('command')} ({listing}){later}. "
 
 
-def _origin(calls: Table) -> str:
+def _origin(folder: Path) -> str:
     """How the calls were found, if dolphinlab found them."""
-    folder = folder_of(calls)
-    if folder is None or not (folder / RUN).is_file() or "scales" not in (run := read_run(folder)):
-        return ""
     try:
-        return origin_text(run, (folder / CORRECTIONS).exists())
+        return origin_text(run, (folder / CORRECTIONS).exists()) if (run := run_in(folder)) else ""
     except (KeyError, TypeError, ValueError) as error:
         raise damaged_run(folder) from error
+
+
+def _one_repertoire(folders: list[Path]) -> bool:
+    if len(folders) < 2 or not all(map(run_in, folders)):
+        return False
+    from dolphinlab.commands.reshaping import share_types  # slow to import
+
+    return share_types(folders)
+
+
+def _with_reviewed_rules(study: Observations, seed: int) -> Observations:
+    """The rules of a folder speak of its automatic types, which a review may have renamed or merged."""
+    calls = study.calls.assign(file=study.calls["stretch"])
+    rules = find_rules(calls, gap_s=study.gap_s, rng=np.random.default_rng(seed))
+    return replace(study, call_rules=rules["rule"].tolist())
 
 
 def methods(study: Observations, result: Comparison, seed: int) -> str:
@@ -61,9 +77,8 @@ def methods(study: Observations, result: Comparison, seed: int) -> str:
     pairs, contexts, untyped = result.comparisons, result.contexts, result.units["untyped"].sum()
     unit = "group" if study.grouped else "recording"
     types, sampled = result.types["type"].nunique(), pairs["permutations"][~pairs["exact"]].max()
-    others = [
-        column.split("_")[0] + "s" for column in pairs.filter(like="_p_value").dropna(axis=1, how="all")
-    ]
+    made = pairs.filter(like="_p_value").dropna(axis=1, how="all")
+    others = [column.removesuffix("_p_value").replace("_", " ") + "s" for column in made]
     sentences = [
         f"We compared {len(contexts)} contexts with dolphinlab {version('dolphinlab')} (seed {seed}), using "
         f"{contexts['calls'].sum()} calls of {types} types in {study.stretches['file'].nunique()} recordings"
@@ -87,9 +102,15 @@ def methods(study: Observations, result: Comparison, seed: int) -> str:
         others
         and f"Secondary tests of the same form, each corrected on its own, covered {', '.join(others)}.",
         "rates" in others and "Rates are all calls over all minutes, silent recordings included.",
-        "rules" in others
-        and f"The {len(study.rules)} rules were matched in sequences of patterns, which were split at "
-        f"silences of over {study.gap_s:g} s.",
+        "rules" in others and f"The {len(study.rules)} rules were matched in sequences of patterns.",
+        "call rules" in others
+        and f"The {len(study.call_rules)} call rules were matched in sequences of calls.",
+        {"rules", "call rules"} & {*others} and f"A silence of over {study.gap_s:g} s ended a sequence.",
+        "measures" in others
+        and f"The measures were {', '.join(result.measures['measure'].unique())}. The {unit}s' means, "
+        "weighted by their inverse variances, were compared over all calls and within each type. These "
+        "p-values were corrected by max-T over all measures and types of a pair, and by Bonferroni "
+        "across pairs.",
         "P-values of single types were corrected by max-T within a pair, and by Bonferroni across pairs.",
     ]
     return " ".join(str(sentence) for sentence in sentences if sentence)
@@ -117,8 +138,9 @@ def _claim(
         if not isinstance(source, pd.DataFrame) and os.path.realpath(os.path.expanduser(source)) in outputs:
             raise InputError(f"The results would replace {source}. Choose another folder.")
     tables = [table for table in (study.stretches, study.calls, study.patterns) if table is not None]
+    tables += [study.measures] * (not study.measures.empty)
     content = b"".join(pd.util.hash_pandas_object(table).to_numpy().tobytes() for table in tables)
-    inputs = hashlib.sha256(content + repr((study.rules, study.gap_s)).encode()).hexdigest()
+    inputs = hashlib.sha256(content + repr((study.rules, study.call_rules, study.gap_s)).encode()).hexdigest()
     return claim(folder, {"command": "compare", "inputs": inputs, "seed": seed}, OUTPUTS, overwrite=overwrite)
 
 
@@ -138,14 +160,20 @@ class Findings:
     types = _table("types", "Each type's share in each context.")
     transitions = _table("transitions", "Which type follows which, in each context.")
     units = _table("units", "A row for each independent unit in each context.")
+    measures = _table("measures", "For each pair, how each measure differs: over all calls, and by type.")
     notes = _table("notes", "What a reader should know before trusting the tables.")
 
     @checked
-    def __init__(self, calls: Table, metadata: Table, *, seed: int = 0) -> None:
+    def __init__(self, calls: Calls, metadata: Table, *, seed: int = 0, columns: Columns = None) -> None:
         if seed < 0:
             raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
-        self.observations, self.seed = read_observations(calls, metadata), seed
-        self._sources, self.origin = [calls, metadata], _origin(calls)
+        sources = sources_of(calls)
+        folders = list(dict.fromkeys(folder.resolve() for folder in map(folder_of, sources) if folder))
+        self.origin = "".join(dict.fromkeys(map(_origin, folders)))
+        study = read_observations(calls, metadata, columns, one_repertoire=_one_repertoire(folders))
+        if study.call_rules and any((folder / CORRECTIONS).exists() for folder in folders):
+            study = _with_reviewed_rules(study, seed)
+        self.observations, self.seed, self._sources = study, seed, [*sources, metadata]
 
     @cached_property
     def result(self) -> Comparison:
@@ -156,6 +184,20 @@ class Findings:
                 log.warning(note)
         result.comparisons.attrs["notes"] = result.notes
         return result
+
+    @checked
+    def pooled(self, contexts: Mapping[str, str]) -> "Findings":
+        """The comparison with new names for the contexts: `{"play": "social", "reunion": "social", ...}`.
+
+        Contexts that get the same name are pooled, and those that get none are left out.
+        """
+        other = copy(self)
+        vars(other).pop("result", None)
+        other.observations = self.observations.renamed(contexts)
+        if left_out := [name for name in self.observations.contexts if name not in contexts]:
+            notes = [*self.observations.notes, f"These contexts are left out: {listed(left_out, 30)}."]
+            other.observations = replace(other.observations, notes=notes)
+        return other
 
     @property
     def methods(self) -> str:
@@ -193,11 +235,12 @@ class Findings:
 
 @checked
 def compare(
-    calls: Table,
+    calls: Calls,
     metadata: Table,
     out: str | os.PathLike[str] | None = None,
     *,
     seed: int = 0,
+    columns: Columns = None,
     report: bool = True,
     overwrite: bool = False,
 ) -> pd.DataFrame:
@@ -205,10 +248,12 @@ def compare(
 
     `Findings(calls, metadata)` and `Study.compare` give the other tables too.
 
-    calls: a table of `file, onset_s, offset_s, type`, a Raven table, an Audacity track or a folder of them.
+    calls: a table of `file, onset_s, offset_s, type`, a Raven table, an Audacity track or a folder of them;
+        or a list of such paths, such as several result folders.
     metadata: a table of `file, context`, and optionally `group, onset_s, offset_s`.
     out: a folder for all the tables. With none, nothing is written.
     seed: the same seed gives the same p-values.
+    columns: your tables' names for our columns, such as `{"context": "Activity"}`.
     report: also write report.html to `out`.
     overwrite: replace a different comparison in `out`.
 
@@ -219,7 +264,7 @@ def compare(
     >>> compare(calls, metadata)["p_value"].round(3).tolist()
     [0.029]
     """
-    findings = Findings(calls, metadata, seed=seed)
+    findings = Findings(calls, metadata, seed=seed, columns=columns)
     if out is not None:
         findings.save(out, report=report, overwrite=overwrite)
     return findings.pairs

@@ -1,7 +1,7 @@
 """New studies from old ones, without going back to the audio: regrouping, selecting and joining."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -9,12 +9,15 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from dolphinlab.commands.analysis import rules_in
+from dolphinlab.commands.analysis import rules_in, with_call_rules
 from dolphinlab.commands.holdings import REVIEW_COLUMNS, REVIEWED, TABLES, Holdings
 from dolphinlab.comparison.selection import patterns_without
 from dolphinlab.discovery.regrouping import regroup
+from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
+from dolphinlab.files.claims import CORRECTIONS
+from dolphinlab.files.repertoires import REPERTOIRE, read_repertoire
 from dolphinlab.files.tables import match_files
 from dolphinlab.settings import Settings
 
@@ -42,7 +45,10 @@ def regrouped(study: H, settings: Settings) -> H:
         settings,
         resample=study.steps[-1:] == (JOINED,),
     )
-    return replace(study, calls=calls, repertoire=repertoire, settings=settings, steps=steps, folder=None)
+    rules = with_call_rules(study.rules, calls, settings)
+    return replace(
+        study, calls=calls, rules=rules, repertoire=repertoire, settings=settings, steps=steps, folder=None
+    )
 
 
 def _calls_where(calls: pd.DataFrame, where: str) -> pd.DataFrame:
@@ -83,7 +89,23 @@ def selected(study: H, names: Iterable[str] | None, where: str | None) -> H:
 
 def same_types(one: Holdings, other: Holdings) -> bool:
     """Whether a type's name means the same in both. A review of `other` is taken as it stands."""
-    ours, theirs = one.repertoire, other.repertoire
+    return _alike(one.repertoire, other.repertoire, reviewed=REVIEWED in other.steps)
+
+
+def share_types(folders: Sequence[Path]) -> bool:
+    """Whether a type's name means the same in all these result folders, and all were searched for it."""
+    if not all((folder / REPERTOIRE).exists() for folder in folders):
+        return False
+    first, *others = map(read_repertoire, folders)
+    reviewed = any((folder / CORRECTIONS).exists() for folder in folders)
+    return all(
+        _alike(first, other, reviewed=reviewed)
+        and {"", *first.catalogue.types} == {"", *other.catalogue.types}
+        for other in others
+    )
+
+
+def _alike(ours: Repertoire | None, theirs: Repertoire | None, *, reviewed: bool) -> bool:
     if not ours or not theirs:
         return False
     grouped_alike = all(ours.settings.get(name) == theirs.settings.get(name) for name in ("lumping", "group"))
@@ -93,7 +115,7 @@ def same_types(one: Holdings, other: Holdings) -> bool:
         and np.array_equal(ours.founders, theirs.founders)
     )
     named_alike = np.array_equal(ours.catalogue.types, theirs.catalogue.types)
-    return kin and ours.draws_whistles == theirs.draws_whistles and (named_alike or REVIEWED in other.steps)
+    return kin and ours.draws_whistles == theirs.draws_whistles and (named_alike or reviewed)
 
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from dolphinlab.comparison.caveats import caveats
-from dolphinlab.comparison.observations import Observations, tally
+from dolphinlab.comparison.measures import Contrasts, unit_means
+from dolphinlab.comparison.observations import MAX_NAMES, Observations, tally
 from dolphinlab.comparison.pairs import Tested, run_test
 from dolphinlab.comparison.permutation import ALPHA, PERMUTATIONS, Contrast, Test, holm, shares
 from dolphinlab.errors import InputError
@@ -28,6 +29,10 @@ _DRIVERS = [
     "p_value",
     "p_adjusted",
 ]
+_MEASURES = [
+    "context_a", "context_b", "measure", "type", "difference", "p_value", "p_adjusted",
+    "difference_low", "difference_high", "mean_a", "mean_b", "groups_a", "groups_b", "calls_a", "calls_b",
+]  # fmt: skip
 
 
 class Comparison(NamedTuple):
@@ -39,10 +44,11 @@ class Comparison(NamedTuple):
     types: pd.DataFrame
     transitions: pd.DataFrame
     units: pd.DataFrame
+    measures: pd.DataFrame
     notes: list[str]
 
 
-class _Measure(NamedTuple):
+class _Profile(NamedTuple):
     names: list[str]
     values: np.ndarray  # [unit, name]
     weights: np.ndarray
@@ -63,26 +69,62 @@ def _units(study: Observations) -> tuple[pd.DataFrame, pd.Series]:
     return units, unit
 
 
-def _measures(study: Observations, units: pd.DataFrame, unit: pd.Series) -> dict[str, _Measure]:
-    def mix(sounds: pd.DataFrame, names: pd.Series) -> _Measure:
+def _profiles(study: Observations, units: pd.DataFrame, unit: pd.Series) -> dict[str, _Profile]:
+    def mix(sounds: pd.DataFrame, names: pd.Series) -> _Profile:
         counts = tally(sounds["stretch"].map(unit).to_numpy(int), names, len(units))
-        return _Measure(list(counts), *shares(counts.to_numpy(int)))
+        return _Profile(list(counts), *shares(counts.to_numpy(int)))
+
+    def matched(found: pd.DataFrame) -> _Profile:
+        owner = found.index.map(unit).to_numpy(int)
+        counts = found.groupby(owner).sum().reindex(units.index, fill_value=0).to_numpy(int)
+        return _Profile(list(found), *shares(counts, np.bincount(owner, minlength=len(units))))
 
     typed, steps = study.calls[study.calls["type"] != ""], study.transitions()
     rates = units[["calls_per_min", "minutes"]].fillna(0).to_numpy(float)
-    measures = {
+    profiles = {
         "type": mix(typed, typed["type"]),
-        "rate": _Measure(["calls_per_min"], rates[:, :1], rates[:, 1]),
+        "rate": _Profile(["calls_per_min"], rates[:, :1], rates[:, 1]),
         "transition": mix(steps, steps["first"] + " > " + steps["then"]),
     }
     if study.patterns is not None:
-        measures["pattern"] = mix(study.patterns, study.patterns["type"])
+        profiles["pattern"] = mix(study.patterns, study.patterns["type"])
     if study.rules:
-        found = study.rule_matches()
-        owner = found.index.map(unit).to_numpy(int)
-        counts = found.groupby(owner).sum().reindex(units.index, fill_value=0).to_numpy(int)
-        measures["rule"] = _Measure(study.rules, *shares(counts, np.bincount(owner, minlength=len(units))))
-    return measures
+        profiles["rule"] = matched(study.rule_matches())
+    if study.call_rules:
+        profiles["call_rule"] = matched(study.rule_matches("calls"))
+    return profiles
+
+
+def _compare_measures(
+    pair: Observations, units: pd.DataFrame, unit: pd.Series, a: str, *, seed: int, permutations: int
+) -> tuple[float, pd.DataFrame]:
+    """The p-value that any measure differs, and a row for each measure, over all calls and in each type."""
+    calls, names = pair.calls, pair.measures.columns
+    common = calls["type"].value_counts().drop("", errors="ignore").sort_index()
+    types = common.sort_values(ascending=False, kind="stable").index[:MAX_NAMES]
+    means = unit_means(
+        pair.measures.loc[calls.index].to_numpy(float),
+        calls["stretch"].map(unit).to_numpy(int),
+        types.get_indexer(calls["type"]),
+        units=len(units),
+        types=len(types),
+    )
+    table = pd.MultiIndex.from_product([["", *types], names], names=["type", "measure"]).to_frame(index=False)
+    in_a = (units["context"] == a).to_numpy()
+    for side, own in (("a", means.calls[in_a]), ("b", means.calls[~in_a])):
+        table[f"groups_{side}"], table[f"calls_{side}"] = (own > 0).sum(0), own.sum(0).astype(int)
+    if not (enough := means.enough(in_a, len(names))).any():
+        return np.nan, pd.DataFrame(columns=_MEASURES)
+    values, weights = means.values[:, enough], means.weights[:, enough]
+    tested = run_test(values, weights, units, a, seed=seed, permutations=permutations, kind=Contrasts)
+    assert isinstance(tested.contrast, Contrasts)
+    mean_a, mean_b, margin = tested.contrast.estimates()
+    difference, test = mean_a - mean_b, tested.test
+    table = table[enough].assign(
+        difference=difference, difference_low=difference - margin, difference_high=difference + margin,
+        mean_a=mean_a, mean_b=mean_b, p_value=test.p_columns, p_adjusted=test.p_columns_adjusted,
+    )  # fmt: skip
+    return test.p_value, table.dropna(subset="difference")
 
 
 def _main_result(tested: Tested) -> dict[str, Any]:
@@ -166,13 +208,13 @@ def _describe(study: Observations, units: pd.DataFrame) -> tuple[pd.DataFrame, p
 
 def _compare_pair(
     study: Observations, a: str, b: str, *, pairs: int, seed: int, permutations: int
-) -> tuple[dict[str, Any], list[pd.DataFrame]]:
-    """The pair's row of `comparisons`, and its drivers. Other contexts do not even decide what is rare."""
+) -> tuple[dict[str, Any], list[pd.DataFrame], pd.DataFrame]:
+    """The pair's row of `comparisons`, its drivers and its measures. No other context has any say."""
     pair = study.renamed({a: a, b: b})
     units, unit = _units(pair)
     row: dict[str, Any] = {"context_a": a, "context_b": b}
     drivers = []
-    for kind, (names, values, weights) in _measures(pair, units, unit).items():
+    for kind, (names, values, weights) in _profiles(pair, units, unit).items():
         tested = run_test(values, weights, units, a, seed=seed, permutations=permutations)
         if kind == "type":
             row |= _main_result(tested)
@@ -182,13 +224,23 @@ def _compare_pair(
             row |= _rates(tested.contrast)
         elif tested.contrast.possible:
             drivers.append(_drivers([a, b, kind], names, tested.contrast, tested.test, pairs))
-    return row, drivers
+    p_value, measures = _compare_measures(pair, units, unit, a, seed=seed, permutations=permutations)
+    row |= {"measure_p_value": p_value, "measure_p_adjusted": np.nan}
+    measures = measures.assign(
+        context_a=a, context_b=b, p_adjusted=(measures["p_adjusted"] * pairs).clip(upper=1)
+    )
+    return row, drivers, measures[_MEASURES]
+
+
+def _stacked(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    filled = [table for table in tables if len(table)]
+    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=columns)
 
 
 def compare_contexts(
     study: Observations, *, rng: np.random.Generator, permutations: int = PERMUTATIONS
 ) -> Comparison:
-    """Test each pair of contexts on the mix of call types; then on rates, transitions, patterns and rules."""
+    """Test each pair of contexts on the mix of call types; then on rates, measures, order and patterns."""
     contexts = study.contexts
     if not 2 <= len(contexts) <= MAX_CONTEXTS:
         raise InputError(
@@ -196,16 +248,23 @@ def compare_contexts(
             + (f": {listed(contexts)}." if contexts else ".")
         )
     pairs, seed = list(combinations(contexts, 2)), int(rng.integers(2**32))
-    rows, drivers = [], []
+    rows, drivers, measures = [], [], []
     for a, b in pairs:
-        row, own = _compare_pair(study, a, b, pairs=len(pairs), seed=seed, permutations=permutations)
+        row, own, measured = _compare_pair(
+            study, a, b, pairs=len(pairs), seed=seed, permutations=permutations
+        )
         rows.append(row)
         drivers += own
+        measures.append(measured)
     comparisons = pd.DataFrame(rows)
     for column in comparisons.filter(like="p_value"):
         comparisons[column.replace("value", "adjusted")] = holm(comparisons[column].to_numpy())
-    found = pd.concat(drivers, ignore_index=True) if drivers else pd.DataFrame(columns=_DRIVERS)
-    units, _ = _units(study)
+    found = _stacked(drivers, _DRIVERS)
+    units, unit = _units(study)
+    means = study.measures.loc[study.calls.index].groupby(study.calls["stretch"].map(unit)).mean()
+    units = units.join(means.add_prefix("mean_"))
     notes = [*study.notes, *caveats(study, units, comparisons, seed)]
     units = units.sort_values(["context", "group"], ignore_index=True)
-    return Comparison(comparisons, found, *_describe(study, units), units, notes)
+    return Comparison(
+        comparisons, found, *_describe(study, units), units, _stacked(measures, _MEASURES), notes
+    )

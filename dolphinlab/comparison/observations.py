@@ -19,7 +19,8 @@ RARE = "(all rarer ones)"
 class Observations:
     """`stretches` has `file, context, group, onset_s, offset_s, minutes, sample_rate_hz`.
 
-    `calls` and `patterns` point into it with a column `stretch`. `notes` say what was left out.
+    `calls` and `patterns` point into it with a column `stretch`. `measures` has the numbers of each call,
+    under its index in `calls`. `rules` are over patterns. `notes` say what was left out.
     """
 
     stretches: pd.DataFrame
@@ -29,6 +30,8 @@ class Observations:
     gap_s: float
     grouped: bool
     notes: list[str]
+    measures: pd.DataFrame
+    call_rules: list[str]
 
     @property
     def contexts(self) -> list[str]:
@@ -56,15 +59,12 @@ class Observations:
         )
         return steps[follows]
 
-    def rule_matches(self) -> pd.DataFrame:
-        """Which rules each sequence matches, indexed by the sequence's stretch."""
-        assert self.patterns is not None
-        sequences, stretch = split_at_silences(
-            self.patterns.assign(file=self.patterns["stretch"]), self.gap_s
-        )
-        return pd.DataFrame(
-            matches(from_texts(self.rules, sequences.names), sequences).T, stretch, self.rules
-        )
+    def rule_matches(self, over: str = "patterns") -> pd.DataFrame:
+        """Which rules each sequence of "patterns" or "calls" matches, indexed by the sequence's stretch."""
+        sounds, rules = (self.calls, self.call_rules) if over == "calls" else (self.patterns, self.rules)
+        assert sounds is not None
+        sequences, stretch = split_at_silences(sounds.assign(file=sounds["stretch"]), self.gap_s)
+        return pd.DataFrame(matches(from_texts(rules, sequences.names), sequences).T, stretch, rules)
 
 
 def tally(rows: np.ndarray, names: pd.Series, size: int) -> pd.DataFrame:
@@ -107,6 +107,9 @@ def make_observations(
     patterns: pd.DataFrame | None = None,
     rules: Sequence[str] = (),
     gap_s: float = np.nan,
+    *,
+    measures: pd.DataFrame | None = None,
+    call_rules: Sequence[str] = (),
 ) -> Observations:
     """Put each sound in its stretch. Stretches need `file` and `context`, and must not overlap."""
     defaults = {
@@ -129,7 +132,10 @@ def make_observations(
     stretches["minutes"] = (
         np.minimum(stretches["offset_s"], stretches["duration_s"]) - stretches["onset_s"]
     ) / 60
-    placed = _place(calls if "snr_db" in calls else calls.assign(snr_db=np.nan), stretches)
+    calls = calls.assign(snr_db=calls.get("snr_db", np.nan), call=np.arange(len(calls)))
+    placed = _place(calls, stretches)
+    measures = calls[[]] if measures is None else measures
+    measures = measures.iloc[placed.pop("call")].reset_index(drop=True)
     if outside := calls["file"].isin(stretches["file"]).sum() - len(placed):
         notes.append(
             f"Calls that start outside every time range of their recording are left out ({outside})."
@@ -149,4 +155,7 @@ def make_observations(
     elif untimed.any():
         notes.append(f"No duration, so no call rate: {listed(stretches['file'][untimed].unique())}.")
     patterns = None if patterns is None else _place(patterns[patterns["type"] != ""], stretches)
-    return Observations(stretches, placed, patterns, list(rules), gap_s, bool(named.any()), notes)
+    grouped = bool(named.any())
+    return Observations(
+        stretches, placed, patterns, list(rules), gap_s, grouped, notes, measures, list(call_rules)
+    )

@@ -22,7 +22,14 @@ class Tested(NamedTuple):
 
 
 def run_test(
-    values: np.ndarray, weights: np.ndarray, units: pd.DataFrame, a: str, *, seed: int, permutations: int
+    values: np.ndarray,
+    weights: np.ndarray,
+    units: pd.DataFrame,
+    a: str,
+    *,
+    seed: int,
+    permutations: int,
+    kind: type[Contrast] = Contrast,
 ) -> Tested:
     """Test `values[unit, column]` between context `a` and the other context of `units`.
 
@@ -33,6 +40,6 @@ def run_test(
     with_first = context == context[:1]
     fingerprint = zlib.crc32(weights.tobytes() + with_first.tobytes())
     rng = np.random.default_rng([seed, fingerprint])
-    ordered = Contrast(values, weights, with_first, groups)
-    contrast = Contrast(values, weights, context == a, groups)
+    ordered = kind(values, weights, with_first, groups)
+    contrast = ordered if (context[:1] == a).all() else kind(values, weights, context == a, groups)
     return Tested(contrast, ordered.test(rng, permutations), ordered, rng)

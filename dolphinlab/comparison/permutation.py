@@ -57,6 +57,8 @@ class Contrast:
     Units without weight are ignored. Without `groups`, each unit is its own group.
     """
 
+    tolerance = _TOLERANCE  # statistics this close are tied
+
     def __init__(
         self, values: np.ndarray, weights: np.ndarray, in_a: np.ndarray, groups: np.ndarray | None = None
     ) -> None:
@@ -70,6 +72,7 @@ class Contrast:
         if not (len(only_a) and len(only_b)):  # they have nothing to be compared with
             only_a, only_b = only_a[:0], only_b[:0]
         nested = np.r_[only_a, only_b]
+        self.members = np.r_[a, b, nested]  # the units that enter
         self._nested_in_a, self._weights = len(only_a), weights[nested]
         self._pair_weights = weights[a] * weights[b] / (weights[a] + weights[b])
         centre = self._weights @ values[nested] / (self._weights.sum() or 1)
@@ -150,13 +153,12 @@ class Contrast:
         labellings = comb(nested, self._nested_in_a) * 2**self.spanning
         exact = labellings <= permutations + 1
         count = labellings if exact else permutations + 1
-        overall, columns = (value[0] * (1 - _TOLERANCE) for value in self.statistics())  # ties count
-        beyond, beyond_columns, largest = 0, 0, []
+        overall, columns = (value[0] * (1 - self.tolerance) for value in self.statistics())  # ties count
+        beyond, beyond_columns, beyond_any = 0, 0, 0
         for other, other_columns in self.relabelled(None if exact else permutations, rng):
             beyond += (other >= overall).sum()
             beyond_columns += (other_columns >= columns).sum(0)
-            largest.append(other_columns.max(1, initial=0))
-        beyond_any = count - np.searchsorted(np.sort(np.concatenate(largest)), columns)
+            beyond_any += (other_columns.max(1, initial=0, keepdims=True) >= columns).sum(0)
         mirrored = exact and nested == 2 * self._nested_in_a  # swapping every label changes nothing
         return Test(
             p_value=beyond / count,
@@ -164,7 +166,7 @@ class Contrast:
             permutations=count,
             exact=exact,
             p_columns=np.divide(beyond_columns, count),
-            p_columns_adjusted=beyond_any / count,
+            p_columns_adjusted=np.divide(beyond_any, count),
         )
 
     def _errors(self) -> tuple[np.ndarray, float]:

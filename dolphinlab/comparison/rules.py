@@ -2,20 +2,23 @@
 
 import numpy as np
 import pandas as pd
+from numba import njit
 
 from dolphinlab.comparison.alignment import END, align_all
 from dolphinlab.comparison.expressions import from_alignments, matches, to_text
 from dolphinlab.comparison.sequences import Sequences, split_at_silences
 
-ALIGNED, ALIGNED_LENGTH = 200, 12  # the excerpts whose pairs propose rules
+ALIGNED, ALIGNED_LENGTH, ALIGNED_SOUNDS = 200, 12, 1_200  # the excerpts whose pairs propose rules
 JUDGED_SOUNDS, JUDGED_LENGTH = 10_000, 200  # the sample on which the proposals are judged
 MAX_PROPOSALS = 1_000
 MAX_RULES = 50
 SHUFFLES = 10
+RIVALS = 19  # so that one study in twenty has a rule although its order is random
 RAREST_OPTION = 0.05  # of a rule's matches: a choice is an accident if one option is hardly ever taken
 LEAST_NOVELTY = 0.1  # so that the score still ranks rules that bring no new sound
 UNEXPLAINED_SHARE = 0.1  # a variant stays if the picked rules miss more than this of its sequences
 CLEARLY_BETTER = 2  # times further from chance: a rule that extends another is then no mere variant
+_HASH_FACTOR = 6_364_136_223_846_793_005  # Knuth's, for products that wrap around at 64 bits
 COLUMNS = {"rule": str, "sequences": int, "shuffled": float, "score": float}
 
 
@@ -32,25 +35,26 @@ def find_rules(
     return learn_rules(sequences, rng=rng, threshold=threshold).assign(gap_s=float(gap_s))
 
 
-def learn_rules(sequences: Sequences, *, rng: np.random.Generator, threshold: int = 2) -> pd.DataFrame:
-    """The rules that match more than `threshold` sequences, the most telling first.
+def learn_rules(
+    sequences: Sequences, *, rng: np.random.Generator, threshold: int = 2, rivals: int = RIVALS
+) -> pd.DataFrame:
+    """The rules that match more than `threshold` sequences and that chance would not give, the best first.
 
     `sequences` is the number that a rule matches, and `shuffled` the number to expect once each sequence
-    is shuffled. `score` ranks the excess. It is no test, because the rules were picked for it.
+    is shuffled. `score` measures the excess. Rules are picked for their score, so the whole search is
+    repeated on `rivals` shuffled copies, and a rule must beat the best rule of every one.
     """
     sample = _sample(sequences, rng)
-    rules = propose(sample, rng)
-    found = matches(rules, sample)
-    frequent = found.sum(1) > threshold
-    for side in (0, 1):
-        taken = matches(rules[..., [side, side]], sample).sum(1)
-        frequent &= taken >= np.maximum(RAREST_OPTION * found.sum(1), min(2, threshold))
-    rules, found = rules[frequent], found[frequent]
-    support = found.sum(1)
-    chance = np.mean([matches(rules, sample.shuffled(rng)).sum(1) for _ in range(SHUFFLES)], axis=0)
-    score = 2 * (np.sqrt(support + 1) - np.sqrt(chance + 1))  # a root evens out the noise of counts
+    shuffles = [sample.shuffled(rng) for _ in range(SHUFFLES)]
+    rules, found, chance, score = _search(sample, shuffles, rng, threshold, above=0)
+    luck = 0.0
+    for _ in range(rivals):
+        if (score > luck).any():
+            *_, lucky = _search(sample.shuffled(rng), shuffles, rng, threshold, above=luck)
+            luck = lucky.max(initial=luck)
     order = np.argsort(-score, kind="stable")
-    order = order[score[order] > 0]  # the others match their sounds in any order
+    order = order[score[order] > luck]
+    support = found.sum(1)
     lift = support / (chance + 1)
     best = order[_distinct(rules[order], found[order], score[order], lift[order])]
     total = matches(rules[best], sequences).sum(1)
@@ -59,11 +63,35 @@ def learn_rules(sequences: Sequences, *, rng: np.random.Generator, threshold: in
     return pd.DataFrame(dict(zip(COLUMNS, values))).astype(COLUMNS)
 
 
+def _score(support: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    return 2 * (np.sqrt(support + 1) - np.sqrt(chance + 1))  # a root evens out the noise of counts
+
+
+def _search(
+    sample: Sequences, shuffles: list[Sequences], rng: np.random.Generator, threshold: int, above: float
+) -> tuple[np.ndarray, ...]:
+    """The frequent rules that score `above` this: each with its matches, its chance and its score."""
+    rules = propose(sample, rng)
+    found = matches(rules, sample)
+    support, chance = found.sum(1), np.zeros(len(rules))
+    alive = np.flatnonzero(support > threshold)
+    for shuffle in shuffles:  # each can only lower a score, so most rules drop out early
+        alive = alive[_score(support[alive], chance[alive]) > above]
+        chance[alive] += matches(rules[alive], shuffle).sum(1) / len(shuffles)
+    alive = alive[_score(support[alive], chance[alive]) > above]
+    for side in (0, 1):
+        taken = matches(rules[alive][..., [side, side]], sample).sum(1)
+        alive = alive[taken >= np.maximum(RAREST_OPTION * support[alive], min(2, threshold))]
+    return rules[alive], found[alive], chance[alive], _score(support[alive], chance[alive])
+
+
 def propose(sequences: Sequences, rng: np.random.Generator) -> np.ndarray:
     """The different rules that pairs of sequences give, most often proposed first."""
     pieces = np.ceil(sequences.lengths / ALIGNED_LENGTH).astype(int)  # a long one gives several excerpts
     owners = rng.permutation(np.repeat(np.arange(len(pieces)), pieces))[:ALIGNED]
     lengths = np.minimum(sequences.lengths[owners], ALIGNED_LENGTH)
+    fits = np.cumsum(lengths) <= ALIGNED_SOUNDS
+    owners, lengths = owners[fits], lengths[fits]
     starts = sequences.bounds[owners] + rng.integers(sequences.lengths[owners] - lengths + 1)
     excerpts = sequences.excerpts(starts, lengths)
     # A gap before a substitution scores the same as one after it. Aligning backwards finds the other.
@@ -77,17 +105,33 @@ def propose(sequences: Sequences, rng: np.random.Generator) -> np.ndarray:
         for trim in (False, True)
     ]
     rules = np.concatenate([*plain, from_alignments(early, trim=True, blur=True)])
-    one, other = rules[..., 0], rules[..., 1]
-    is_sound = one >= 0
-    # It takes a shared sound to make a rule, and two places to make an order.
-    rules = rules[(is_sound & (one == other)).any(1) & (is_sound.sum(1) >= 2)]
-    if not len(rules):
-        return rules
-    # Each rule as one string of bytes, which sorts far quicker than a row of numbers.
-    keys = rules.reshape(len(rules), -1).view(f"V{rules[0].nbytes}").ravel()
-    _, first, votes = np.unique(keys, return_index=True, return_counts=True)
-    size = (rules[first, :, 0] != END).sum(1)
-    return rules[first[np.lexsort((first, size, -votes))[:MAX_PROPOSALS]]]
+    untyped = sequences.names.index("") if "" in sequences.names else len(sequences.names)
+    keys, sizes = _keys(rules, untyped)
+    usable = np.flatnonzero(sizes)
+    _, first, votes = np.unique(keys[usable], return_index=True, return_counts=True)
+    first = usable[first]
+    return rules[first[np.lexsort((first, sizes[first], -votes))[:MAX_PROPOSALS]]]
+
+
+@njit(cache=True, nogil=True)
+def _keys(rules: np.ndarray, untyped: int) -> tuple[np.ndarray, np.ndarray]:
+    """A hash of each rule, which sorts far quicker than the rule, and its size: 0 if it is of no use.
+
+    It takes a shared sound to make a rule, and two places to make an order. An untyped call holds its
+    place in a sequence, but only a wildcard may stand for it.
+    """
+    keys, sizes = np.zeros(len(rules), np.int64), np.zeros(len(rules), np.int64)
+    for r in range(len(rules)):
+        size = places = shared = unnamed = 0
+        while size < rules.shape[1] and rules[r, size, 0] != END:
+            one, other = rules[r, size, 0], rules[r, size, 1]
+            keys[r] = (keys[r] * _HASH_FACTOR + one - END) * _HASH_FACTOR + other - END
+            places += one >= 0
+            shared += one >= 0 and one == other
+            unnamed += untyped in (one, other)
+            size += 1
+        sizes[r] = size if shared and places >= 2 and not unnamed else 0
+    return keys, sizes
 
 
 def _sample(sequences: Sequences, rng: np.random.Generator) -> Sequences:

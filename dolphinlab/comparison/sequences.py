@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numba import njit
 
 
 class Sequences(NamedTuple):
@@ -28,10 +29,69 @@ class Sequences(NamedTuple):
         positions = np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
         return self._replace(codes=self.codes[positions], bounds=bounds)
 
-    def shuffled(self, rng: np.random.Generator) -> "Sequences":
-        """Every sequence keeps its sounds and loses their order."""
-        owner = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        return self._replace(codes=self.codes[np.argsort(owner + rng.random(len(owner)))])
+    @property
+    def owners(self) -> np.ndarray:
+        """The sequence of each sound."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def history(self, memory: int) -> np.ndarray:
+        """For each sound, a number that stands for its sequence and its last `memory` sounds, itself too."""
+        states, since_start = self.owners, np.arange(len(self.codes)) - self.bounds[self.owners]
+        for back in range(memory):
+            earlier = np.where(since_start >= back, np.roll(self.codes, back) + 1, 0)
+            states = pd.factorize(states * (len(self.names) + 1) + earlier)[0]
+        return states
+
+    def shuffled(self, rng: np.random.Generator, memory: int = 0) -> "Sequences":
+        """Every sequence keeps its sounds and loses their order.
+
+        With a `memory` of 1 it also keeps its start and how often each sound follows each other; with 2,
+        how often each follows each pair, and so on. All such orders are equally likely.
+        """
+        if memory == 0:
+            return self._replace(codes=self.codes[np.argsort(self.owners + rng.random(len(self.codes)))])
+        states = self.history(memory)
+        steps = np.flatnonzero(self.owners[:-1] == self.owners[1:])
+        steps = steps[np.argsort(states[steps] + rng.random(len(steps)))]
+        first_exit = np.searchsorted(states[steps], np.arange(states.max(initial=-1) + 2))
+        return self._replace(codes=self.codes[_retrace(states, steps, first_exit, self.bounds, rng)])
+
+
+@njit(cache=True, nogil=True)
+def _retrace(
+    states: np.ndarray,
+    steps: np.ndarray,
+    first_exit: np.ndarray,
+    bounds: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """A random walk that takes every step of its sequence once. Step i leads from state i to state i + 1.
+
+    `steps` are sorted by the state that they leave. The walk cannot get stuck if the last exits from all
+    states lead towards the end, and random walks that forget their loops choose such exits fairly.
+    """
+    settled, last_exit = np.zeros(len(first_exit) - 1, np.bool_), np.full(len(first_exit) - 1, -1)
+    for stop in bounds[bounds > 0]:
+        settled[states[stop - 1]] = True
+    for start in range(len(settled)):
+        state = start
+        while not settled[state]:
+            last_exit[state] = first_exit[state] + int(
+                rng.random() * (first_exit[state + 1] - first_exit[state])
+            )
+            state = states[steps[last_exit[state]] + 1]
+        state = start
+        while not settled[state]:
+            settled[state], chosen, last = True, last_exit[state], first_exit[state + 1] - 1
+            steps[chosen], steps[last] = steps[last], steps[chosen]
+            state = states[steps[last] + 1]
+    places, next_exit = np.arange(len(states)), first_exit.copy()
+    for sequence in range(len(bounds) - 1):
+        for at in range(bounds[sequence] + 1, bounds[sequence + 1]):
+            state = states[places[at - 1]]
+            places[at] = steps[next_exit[state]] + 1
+            next_exit[state] += 1
+    return places
 
 
 def from_lists(lists: Iterable[Sequence[str]]) -> Sequences:

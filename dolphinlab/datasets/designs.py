@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.comparison.chi_square import chi_square
+from dolphinlab.comparison.measures import Contrasts, unit_means
 from dolphinlab.comparison.permutation import ALPHA, Contrast, shares
 from dolphinlab.datasets.public import public_set
 from dolphinlab.files.tables import read_table
@@ -28,6 +29,37 @@ class Design(NamedTuple):
         paper = chi_square(self.counts[self.in_a].sum(0), self.counts[~self.in_a].sum(0))
         return paper <= ALPHA, self.contrast().test(rng, permutations).p_value <= ALPHA
 
+    def measures(self, rng: np.random.Generator, shift_hz: float = 0) -> pd.DataFrame:
+        """`unit`, `code` and six measures of each call. The frequencies of b are raised by `shift_hz`.
+
+        A type has its pitch, and a group its own version of each type. Units and calls vary around these.
+        """
+        units, types = self.counts.shape
+        unit, code = np.divmod(np.repeat(np.arange(units * types), self.counts.ravel()), types)
+        group, size = self.groups[unit], len(unit)
+        voices_hz = rng.normal(0, 700, (units, 1)) + rng.normal(0, 400, (units, types))
+        pitch_hz = rng.uniform(7_000, 13_000, types)[code] + voices_hz[group, code]
+        pitch_hz += rng.normal(0, 300, units)[unit] + rng.normal(0, 700, size) + shift_hz * ~self.in_a[unit]
+        sweep_hz, pace = rng.gamma(4, 500, size), rng.lognormal(0, 0.2, units)[group]
+        columns = {
+            "low_hz": pitch_hz - sweep_hz,
+            "high_hz": pitch_hz + sweep_hz,
+            "start_hz": np.where(code % 3, pitch_hz + sweep_hz * rng.uniform(-1, 1, size), np.nan),
+            "duration_s": pace * rng.lognormal(-1, 0.5, size),
+            "inflections": rng.poisson(pace),
+            "steps": rng.poisson(0.05, size),
+        }
+        return pd.DataFrame({"unit": unit, "code": code, **columns})
+
+    def measure_differs(self, rng: np.random.Generator, shift_hz: float = 0, permutations: int = 199) -> bool:
+        """Whether any row of measures.csv would be significant."""
+        calls, (units, types) = self.measures(rng, shift_hz).to_numpy(), self.counts.shape
+        unit, code = calls[:, :2].T.astype(int)
+        means = unit_means(calls[:, 2:], unit, code, units=units, types=types)
+        enough = means.enough(self.in_a, measures=calls.shape[1] - 2)
+        contrasts = Contrasts(means.values[:, enough], means.weights[:, enough], self.in_a, self.groups)
+        return contrasts.test(rng, permutations).p_value <= ALPHA
+
     def tables(self, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Calls and metadata for `compare`: a recording for each unit, with a call each second."""
         files = np.array([f"unit{number:03}.wav" for number in range(len(self.counts))])
@@ -38,6 +70,14 @@ class Design(NamedTuple):
         )
         metadata = {"file": files, "context": np.where(self.in_a, "a", "b"), "group": self.groups.astype(str)}
         return calls.assign(type=[f"t{code:02}" for code in np.concatenate(types)]), pd.DataFrame(metadata)
+
+    def measured_tables(
+        self, rng: np.random.Generator, shift_hz: float = 0
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """As `tables`, with the `measures` of each call."""
+        calls, metadata = self.tables(rng)
+        by_type = calls.sort_values(["file", "type"], key=lambda names: names.str.zfill(20)).index
+        return calls.join(self.measures(rng, shift_hz).iloc[:, 2:].set_axis(by_type)), metadata
 
 
 def simulate_design(
@@ -88,11 +128,13 @@ def wdp_2011() -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def dolphinfree(group: str = "day") -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Calls and metadata of `dolphinfree`, grouped by "day" or by "sequence"."""
+    """Calls and metadata of `dolphinfree`, grouped by "day" or by "sequence". A recording is one minute."""
     table = read_table(public_set("dolphinfree") / "contours_with_category.csv")
-    start = pd.to_datetime(table["start_dt"], format="ISO8601")
-    onset_s = (start - start.groupby(table["file"]).transform("min")).dt.total_seconds()
+    start_time = pd.to_datetime(table["file"], format="%Y-%m-%d_%H:%M")
+    onset_s = (pd.to_datetime(table["start_dt"], format="ISO8601") - start_time).dt.total_seconds()
     times_s = {"onset_s": onset_s, "offset_s": onset_s + table["duration"].astype(float)}
-    calls = table[["file"]].assign(**times_s, type=table["category"].replace("0", ""))
+    calls = table[["file"]].assign(**times_s, type=table["category"].replace("0", ""), id=table.iloc[:, 0])
     groups = {"day": table["sequence"].str[:10], "sequence": table["sequence"]}[group]
-    return calls, table[["file"]].assign(context=table["behaviour"], group=groups).drop_duplicates()
+    facts = {"start_time": start_time.map(pd.Timestamp.isoformat), "beacon": table["activation_state"]}
+    metadata = table[["file"]].assign(context=table["behaviour"], group=groups, **facts)
+    return calls, metadata.drop_duplicates(["file", "context"])

@@ -1,35 +1,44 @@
 """The observations to compare, from the user's files: calls, what lies beside them, and metadata."""
 
 import logging
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from dolphinlab.comparison.expressions import elements
 from dolphinlab.comparison.observations import Observations, listed, make_observations
-from dolphinlab.comparison.selection import Emptied, among, emptied_recordings, patterns_without
+from dolphinlab.comparison.selection import among, emptied_recordings, patterns_without
 from dolphinlab.errors import InputError, plain_errors
-from dolphinlab.files.annotations import check_ends, read_annotations, was_analysed
+from dolphinlab.files.annotations import annotation_files, check_ends, read_annotations, was_analysed
 from dolphinlab.files.audio import find_audio, open_audio
-from dolphinlab.files.claims import CORRECTIONS
+from dolphinlab.files.claims import CORRECTIONS, RUN, read_run
+from dolphinlab.files.columns import Choices, Columns, Table, choosing
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.formats import read_file
-from dolphinlab.files.metadata import Table, as_text, merge_ranges, read_metadata, require
-from dolphinlab.files.tables import column_key, match_files, numbers, read_table
+from dolphinlab.files.measure_columns import measures_of
+from dolphinlab.files.metadata import merge_ranges, read_metadata, require
+from dolphinlab.files.plain_tables import SOUND, read_plain
+from dolphinlab.files.pooling import Part, pooled, refuse_overlap
+from dolphinlab.files.tables import as_text, column_key, match_files, numbers, read_table
 from dolphinlab.notes import kept_warnings
 
-_SOUND = ["file", "onset_s", "offset_s", "type"]
+Calls: TypeAlias = Table | Iterable[str | os.PathLike[str]]
 log = logging.getLogger("dolphinlab")
 
 
-def _given_calls(frame: pd.DataFrame) -> pd.DataFrame:
-    require(frame, _SOUND, "The table of calls")
+def _given_calls(frame: pd.DataFrame, columns: Choices) -> pd.DataFrame:
+    header = {column_key(str(name)): name for name in frame}
+    chosen = columns.among({key: str(name) for key, name in header.items()}, SOUND)
+    frame = frame.assign(**{ours: frame[header[key]] for ours, key in chosen.items()})
+    require(frame, SOUND, "The table of calls")
     calls = frame.reset_index(drop=True)
-    times = {name: pd.to_numeric(calls[name], errors="coerce").astype(float) for name in _SOUND[1:3]}
+    times = {name: pd.to_numeric(calls[name], errors="coerce").astype(float) for name in SOUND[1:3]}
     calls = calls.assign(file=as_text(calls["file"]), type=as_text(calls["type"]), **times)
     good = (
         calls["onset_s"].between(0, calls["offset_s"])
@@ -75,15 +84,23 @@ def _measured_recordings(files: Iterable[str], folder: Path | None) -> pd.DataFr
     return table.assign(left_out="")
 
 
-def _patterns_and_rules(folder: Path | None) -> tuple[pd.DataFrame | None, list[str], float]:
+def _patterns(folder: Path | None) -> pd.DataFrame | None:
     if folder is None or not (path := folder / "patterns.csv").is_file():
-        return None, [], np.nan
-    table = read_table(path, _SOUND)
-    patterns = table[_SOUND].assign(**{name: numbers(table, name, path) for name in _SOUND[1:3]})
+        return None
+    if (plain := read_plain(path, Choices({}))) is not None:
+        return plain[SOUND]
+    table = read_table(path, SOUND)
+    patterns = table[SOUND].assign(**{name: numbers(table, name, path) for name in SOUND[1:3]})
     if (untimed := patterns.isna().any(axis=1)).any():
         raise InputError(f"{path}, row {untimed.idxmax()} lacks a time.")
-    if not (path := folder / "rules.csv").is_file() or (rules := read_table(path, ["rule"])).empty:
-        return patterns, [], np.nan
+    return patterns if len(patterns) or run_in(folder) == {} else None
+
+
+def _rules(folder: Path | None) -> pd.DataFrame:
+    """`rule, over, gap_s`. In format 1 all rules are over patterns."""
+    beside = folder is not None and all((folder / name).is_file() for name in ("rules.csv", "patterns.csv"))
+    if folder is None or not beside or (rules := read_table(path := folder / "rules.csv", ["rule"])).empty:
+        return pd.DataFrame({"rule": "", "over": "", "gap_s": np.empty(0)})
     if "gap_s" not in rules or not (gap_s := numbers(rules, "gap_s", path).iloc[0]) >= 0:
         raise InputError(f"{path} needs a column gap_s: the silence, in seconds, that ends a sequence.")
     for row, rule in rules["rule"].items():
@@ -91,11 +108,11 @@ def _patterns_and_rules(folder: Path | None) -> tuple[pd.DataFrame | None, list[
             elements(rule)
         except InputError as error:
             raise InputError(f"{path}, row {row}: {error}") from error
-    return patterns, list(dict.fromkeys(rules["rule"])), float(gap_s)
+    return rules[["rule"]].assign(over=rules.get("over", "patterns"), gap_s=gap_s)
 
 
-def _stretches(metadata: Table, recordings: pd.DataFrame) -> pd.DataFrame:
-    table = read_metadata(metadata)
+def _stretches(metadata: Table, recordings: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    table = read_metadata(metadata, columns=columns)
     known = table["file"].map(match_files(table["file"], recordings.index))
     if known.isna().all():
         raise InputError(
@@ -129,6 +146,21 @@ def _stretches(metadata: Table, recordings: pd.DataFrame) -> pd.DataFrame:
     return table[~late].drop(columns=["left_out", "row"])
 
 
+def sources_of(calls: Calls) -> list[Table]:
+    if isinstance(calls, str | os.PathLike | pd.DataFrame):
+        return [calls]
+    if not (paths := [Path(path).expanduser() for path in calls]):
+        raise InputError("Give at least one table or folder of calls.")
+    refuse_overlap(paths)
+    return [*paths]
+
+
+def run_in(folder: Path | None) -> dict[str, Any]:
+    """What run.json says, if dolphinlab found the calls of this folder."""
+    run = read_run(folder) if folder and (folder / RUN).is_file() else {}
+    return run if "scales" in run else {}
+
+
 def folder_of(calls: Table) -> Path | None:
     """Where to look for what lies beside the calls. A DataFrame may name it in `attrs["folder"]`."""
     if isinstance(calls, pd.DataFrame):
@@ -137,19 +169,37 @@ def folder_of(calls: Table) -> Path | None:
     return path if path.is_dir() else path.parent
 
 
-def _calls_and_recordings(calls: Table, metadata: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _plain_calls(path: Path, columns: Choices) -> pd.DataFrame | None:
+    """The calls, if they are all in one long table that needs no mending."""
+    files = annotation_files(path)
+    if (
+        len(files) != 1
+        or files[0] not in (path, path / "calls.csv")
+        or files[0].with_name(CORRECTIONS).exists()
+    ):
+        return None
+    table = read_plain(files[0], columns)
+    return (
+        None if table is None else table.assign(source=str(files[0]), row=table.index).reset_index(drop=True)
+    )
+
+
+def _calls_and_recordings(
+    calls: Table, metadata: Table, columns: Choices
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The calls, and each recording's duration, rate and reason to be `left_out`, if it has one."""
     folder, path = folder_of(calls), None if isinstance(calls, pd.DataFrame) else Path(calls).expanduser()
     listing = folder / "recordings.csv" if folder else None
     recordings = (
         _listed_recordings(listing) if listing and listing.is_file() else _measured_recordings([], None)
     )
-    if path is None:
-        table = _given_calls(calls)
-        table["file"] = table["file"].replace(match_files(table["file"].unique(), recordings.index))
+    table = _given_calls(calls, columns) if path is None else _plain_calls(path, columns)
+    if table is not None:
+        known = match_files(table["file"].unique(), recordings.index)
+        table["file"] = table["file"].map(known).fillna(table["file"]).astype(str)
     else:
         ignore = [] if isinstance(metadata, pd.DataFrame) else [Path(metadata).expanduser()]
-        table = read_annotations(path, recordings.index, ignore=ignore)
+        table = read_annotations(calls, recordings.index, ignore=ignore, columns=columns)
     covered = pd.Index([*table.attrs.get("files", []), *table["file"].unique()]).difference(recordings.index)
     recordings = pd.concat([recordings, _measured_recordings(covered, path if path == folder else None)])
     recordings.loc[recordings.index.isin(table.attrs.get("unread", [])), "left_out"] = "Annotations not read"
@@ -173,64 +223,94 @@ def _rejected(folder: Path | None) -> list[pd.DataFrame]:
     return [calls[calls["rejected"]]]
 
 
-def _explain_selection(emptied: Emptied, empty: pd.Series, source: Path) -> None:
-    """Say how the `empty` recordings of the study are read, since a selection cannot name them itself."""
-    if doubtful := empty[empty.isin(emptied.doubtful)].tolist():
-        log.warning(
-            f"Call rates are not tested. {listed(doubtful)} had calls in {source}, but none in your "
-            "selection, which can mean dropped or silent. Remove dropped recordings from the metadata. List "
-            "silent ones in the DataFrame's attrs['silent'] or, in a file, each in a row with only its name."
-        )
-    elif len(empty):
-        log.warning(
-            f"These recordings have no call in your selection, and count as silent: {listed(empty, 50)}. "
-            "To leave one out, remove it from the metadata."
-        )
-
-
-def _read_observations(calls: Table, metadata: Table) -> Observations:
-    table, recordings = _calls_and_recordings(calls, metadata)
+def _read_part(calls: Table, metadata: Table, columns: Choices) -> Part:
+    """Its `recordings` say why no calls may be no silence: `selected_from`, `unsettled`, `unplaced`."""
+    table, recordings = _calls_and_recordings(calls, metadata, columns)
     facts, table.attrs = table.attrs, {}
     folder, source = folder_of(calls), _source_of(calls, table)
-    missing, emptied, selected = _rejected(folder), Emptied(dropped=[], doubtful=[]), False
+    missing, names = _rejected(folder), recordings.index
+    recordings = recordings.assign(
+        selected_from="", unsettled=False, unplaced=names.isin(facts.get("doubtful", []))
+    )
     if source:
-        found, _ = read_file(source)
+        found = _plain_calls(source, Choices({}))
+        found = read_file(source)[0] if found is None else found
         declared = facts.get("silent" if isinstance(calls, pd.DataFrame) else "files", [])
-        silent = set(match_files(declared, recordings.index).values()) - set(table["file"])
+        silent = set(match_files(declared, names).values()) - set(table["file"])
         emptied = emptied_recordings(found, table, silent)
-        recordings.loc[recordings.index.isin(emptied.dropped), "left_out"] = "Dropped from the table of calls"
+        recordings.loc[names.isin(emptied.dropped), "left_out"] = "Dropped from the table of calls"
         missing.append(found[~among(found, table)])
-        selected = len(missing[-1]) > 0
+        recordings["selected_from"] = str(source) if len(missing[-1]) else ""
+        recordings["unsettled"] = names.isin(emptied.doubtful)
+    if len(table) and (table["type"] == "").all():
+        log.warning(
+            "No call has a type: a column named type or label is missing or empty. See --column type NAME."
+        )
+    patterns = _patterns(folder)
+    for absent in missing:
+        patterns = None if patterns is None else patterns_without(patterns, absent, table)
+    table = check_ends(table, recordings["duration_s"])
+    measures = measures_of(table, "The table of calls" if isinstance(calls, pd.DataFrame) else str(calls))
+    place = folder and Path(os.path.realpath(folder))
+    return Part(place, run_in(folder), table[SOUND], measures, recordings, patterns, _rules(folder))
 
-    stretches = _stretches(metadata, recordings)
-    empty = stretches["file"][~stretches["file"].isin(table["file"])].drop_duplicates()
-    if source and selected:
-        _explain_selection(emptied, empty, source)
-    if unplaced := empty[empty.isin(facts.get("doubtful", []))].tolist():
+
+def _silence_is_sure(empty: pd.DataFrame) -> bool:
+    """Say how the recordings without calls are read, since a selection cannot name them itself."""
+    for source, own in empty[empty["selected_from"] != ""].groupby("selected_from"):
+        if doubtful := own["file"][own["unsettled"]].tolist():
+            log.warning(
+                f"Call rates are not tested. {listed(doubtful)} had calls in {source}, but none in your "
+                "selection, which can mean dropped or silent. Remove dropped recordings from the metadata. "
+                "List silent ones in the DataFrame's attrs['silent'] or, in a file, each in a row with only "
+                "its name."
+            )
+        else:
+            log.warning(
+                "These recordings have no call in your selection, and count as silent: "
+                f"{listed(own['file'], 50)}. To leave one out, remove it from the metadata."
+            )
+    if unplaced := empty["file"][empty["unplaced"]].tolist():
         log.warning(
             f"Call rates are not tested. No table that was read covers {listed(unplaced)}, and what was "
             "skipped may hold their calls. Mend it, or move it out of the folder."
         )
-    if len(table) and (table["type"] == "").all():
-        log.warning("No call has a type: a column named type or label is missing or empty.")
+    return not (unplaced or empty["unsettled"].any())
 
-    patterns, rules, gap_s = _patterns_and_rules(folder)
-    for absent in missing:
-        patterns = None if patterns is None else patterns_without(patterns, absent, table)
-    table = check_ends(table, recordings["duration_s"])
-    snr_db = pd.to_numeric(table["snr_db"], errors="coerce") if "snr_db" in table else np.nan
-    study = make_observations(table[_SOUND].assign(snr_db=snr_db), stretches, patterns, rules, gap_s)
-    return study.without_rates() if unplaced or empty.isin(emptied.doubtful).any() else study
+
+def _observations(whole: Part, stretches: pd.DataFrame) -> Observations:
+    calls, rules = whole.calls, whole.rules.drop_duplicates(["rule", "over"])
+    sure = _silence_is_sure(
+        stretches[~stretches["file"].isin(calls["file"].unique())].drop_duplicates("file")
+    )
+    over_calls = rules["over"] == "calls"
+    study = make_observations(
+        calls.assign(snr_db=whole.measures.get("snr_db", np.nan)),
+        stretches.drop(columns=["selected_from", "unsettled", "unplaced"]),
+        whole.patterns,
+        [] if whole.patterns is None else rules["rule"][~over_calls].tolist(),
+        float(rules["gap_s"].max()),
+        measures=whole.measures,
+        call_rules=rules["rule"][over_calls].tolist(),
+    )
+    return study if sure else study.without_rates()
 
 
 @plain_errors()
-def read_observations(calls: Table, metadata: Table) -> Observations:
+def read_observations(
+    calls: Calls, metadata: Table, columns: Columns = None, *, one_repertoire: bool = False
+) -> Observations:
     """Read calls and metadata, with `recordings.csv`, `patterns.csv` and `rules.csv` if they lie beside.
 
+    The types of several runs are compared only if these have `one_repertoire`.
     Every warning is logged, and is among the study's `notes`.
     """
     with kept_warnings() as notes:
-        study = _read_observations(calls, metadata)
+        with choosing(columns) as chosen:
+            parts = [_read_part(source, metadata, chosen) for source in sources_of(calls)]
+            whole = pooled(parts, one_repertoire=one_repertoire)
+            stretches = _stretches(metadata, whole.recordings, chosen)
+        study = _observations(whole, stretches)
         for note in study.notes:
             log.warning(note)
     return replace(study, notes=list(dict.fromkeys(notes)))

@@ -29,13 +29,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from IPython.display import display
 
 import dolphinlab
 from dolphinlab.commands.compare import read_comparison
 from dolphinlab.comparison.permutation import ALPHA
 from dolphinlab.views import context_plots as views
-from dolphinlab.views.widgets import say
+from dolphinlab.views.showing import say, show_figure, show_table
 
 if not folder:
     from dolphinlab.datasets.designs import simulate_design
@@ -44,19 +43,19 @@ if not folder:
     logging.getLogger("dolphinlab").setLevel("ERROR")  # the notes are shown below
     scratch, rng = TemporaryDirectory(), np.random.default_rng(seed)
     folder = scratch.name
-    dolphinlab.compare(
-        *simulate_design(rng, 4, 4, 6, effect=0.3).tables(rng), folder, seed=seed, report=False
-    )
+    design = simulate_design(rng, 4, 4, 6, effect=0.3)
+    dolphinlab.compare(*design.measured_tables(rng, shift_hz=1_000), folder, seed=seed, report=False)
 result = read_comparison(Path(folder))
 pairs = result.comparisons
 
 
 def table(frame):
-    """Without empty columns, and with three significant digits."""
-    shown = frame.dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))
-    digits = "{:.3g}".format
-    html = shown.to_html(index=False, na_rep="", float_format=lambda x: digits(x) if x < 999 else f"{x:.0f}")
-    display({"text/html": html, "text/plain": f"{len(shown)} rows"}, raw=True)
+    """Without empty columns."""
+    show_table(frame.dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " ")), top=500)
+
+
+def rows_of(pair, frame):
+    return frame[(frame["context_a"] == pair.context_a) & (frame["context_b"] == pair.context_b)]
 
 
 differing = pairs[pairs["p_adjusted"] <= ALPHA]
@@ -68,6 +67,9 @@ if tested < len(pairs):
         f"{len(pairs) - tested} other pairs were not tested" if tested else "Nothing was tested on call types"
     )
     say(f"{which}, for lack of typed calls. The notes below say more.")
+changed = pairs[pairs["measure_p_adjusted"] <= ALPHA]
+if measured := pairs["measure_p_value"].notna().sum():
+    say(f"Some measure of the calls themselves differs in {len(changed)} of {measured} pairs.")
 
 # %% [markdown]
 # ## Read this first
@@ -86,7 +88,7 @@ for note in result.notes or [
 # %%
 table(result.contexts.drop(columns=["calls_per_min_low", "calls_per_min_high"]))
 if len(result.types):
-    display(views.draw_mix(result.types))
+    show_figure(views.draw_mix(result.types), "mix", result.types)
 
 # %% [markdown]
 # ## Do the contexts differ?
@@ -96,8 +98,9 @@ if len(result.types):
 
 # %%
 if tested:
-    display(views.draw_effects(pairs))
-    table(pairs.filter(regex="^(context|effect|p_value|p_adjusted|groups_|exact)"))
+    effects = pairs.filter(regex="^(context|effect|p_value|p_adjusted|groups_|exact)")
+    show_figure(views.draw_effects(pairs), "effects", effects)
+    table(effects)
 else:
     say("This was not tested.")
 
@@ -122,19 +125,42 @@ for pair in differing.sort_values("effect", ascending=False).head(10).itertuples
     say(
         f"{pair.context_a} and {pair.context_b}: effect {pair.effect:.2f}, adjusted p = {pair.p_adjusted:.2g}"
     )
-    ours = (result.drivers["context_a"] == pair.context_a) & (result.drivers["context_b"] == pair.context_b)
-    display(views.draw_drivers(result.drivers[ours], top=5))
+    drivers = rows_of(pair, result.drivers).groupby("kind").head(5)
+    show_figure(views.draw_drivers(drivers), f"drivers {pair.context_a} {pair.context_b}", drivers)
 if len(differing) > 10:
     say("These are the ten largest effects.")
 elif differing.empty:
     say("No pair differs significantly." if tested else "This was not tested.")
 
 # %% [markdown]
+# ## Do the calls themselves differ?
+# Over all calls, a measure also differs where only the mix of types does. A difference within a type shows
+# that the same call is made differently, or arrives differently. The p-values are corrected for all
+# measures, types and pairs. `measures.csv` has every row, with its interval.
+
+# %%
+if measured:
+    means = result.units.filter(regex="^(context|group)$|^mean_")
+    show_figure(views.draw_group_means(result.units), "group means", means)
+    for pair in (changed if len(pairs) > 1 else pairs).sort_values("measure_p_value").head(6).itertuples():
+        measures = rows_of(pair, result.measures)
+        show_figure(views.draw_measures(measures), f"measures {pair.context_a} {pair.context_b}", measures)
+    sure = result.measures[result.measures["p_adjusted"] <= ALPHA].sort_values("p_adjusted", kind="stable")
+    if len(sure):
+        columns = sure.filter(regex="^(context_|measure|type|difference|p_adjusted)")
+        show_table(columns.replace({"type": {"": "all calls"}}), top=20)
+    elif changed.empty:
+        say("No measure differs significantly.")
+else:
+    say("This was not tested. It needs a numeric column, such as peak_hz or duration_s, in both contexts.")
+
+# %% [markdown]
 # ## Call rates
 
 # %%
 if result.contexts["calls_per_min"].notna().any():
-    display(views.draw_rates(result.contexts, result.units))
+    rates = result.contexts.filter(regex="^context|^calls_per_min")
+    show_figure(views.draw_rates(result.contexts, result.units), "rates", rates)
     table(pairs.filter(regex="^context|^rate_"))
 else:
     say("There are no rates; the notes above say why.")
@@ -144,7 +170,7 @@ else:
 
 # %%
 if len(result.transitions):
-    display(views.draw_transitions(result.transitions))
+    show_figure(views.draw_transitions(result.transitions), "transitions", result.transitions)
 else:
     say("No typed call follows another within a recording.")
 

@@ -20,8 +20,9 @@
 
 # %% [markdown]
 # Set `calls` to a folder written by `discover`, or to your own annotations (a table of `file, onset_s,
-# offset_s, type`, Raven tables or Audacity labels). Set `metadata` to a table of `file, context`, with a
-# column `individual`, `encounter` or `group` if some recordings share one. Then run all cells.
+# offset_s, type`, Raven tables or Audacity labels), or to a list of these. Set `metadata` to a table of
+# `file, context`, with a column `individual`, `encounter` or `group` if some recordings share one. Then run
+# all cells.
 
 # %% tags=["parameters"]
 calls = ""  # empty for an example
@@ -29,6 +30,7 @@ metadata = ""
 out = ""  # a folder for the tables and the report; empty to keep nothing
 overwrite = False  # True replaces the saved results once the calls or the metadata have changed
 keep = {}  # pooled comparisons to save, by name: {"social": (["play", "reunion"], ["foraging"])}
+columns = {}  # your tables' names for our columns: {"context": "Activity"}
 data = "simulated"  # or "public": which example
 seed = 0
 
@@ -40,13 +42,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import ipywidgets
-import numpy as np
 from IPython.display import display
 
 from dolphinlab import Findings, InputError
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
-from dolphinlab.files.metadata import read_metadata
 from dolphinlab.views import context_plots as views
 from dolphinlab.views.report_link import link_report
 from dolphinlab.views.widgets import explore, say
@@ -73,13 +73,21 @@ if not out:
 # `Study`, `study.compare(metadata)` gives the same `Findings`.
 
 # %%
-findings = Findings(calls, metadata, seed=seed)
+findings = Findings(calls, metadata, seed=seed, columns=columns)
 findings.contexts.dropna(axis=1, how="all").round(2)
 
 # %%
 if len(findings.types):
     display(views.draw_mix(findings.types))
 views.draw_effects(findings.pairs)
+
+# %% [markdown]
+# Do the calls themselves differ? `findings.measures` tests each numeric column of the calls, over all calls
+# and within each type.
+
+# %%
+display(views.draw_group_means(findings.units))
+findings.measures.sort_values("p_adjusted").head(10).round(3)
 
 # %% [markdown]
 # ## Your own comparison
@@ -101,9 +109,8 @@ def pooled(one, other):
     if unknown := {*one, *other} - {*contexts}:
         raise InputError(f"There is no context {min(unknown)!r}. There are: {', '.join(contexts)}.")
     names = {context: " + ".join(side) for side in (one, other) for context in side}
+    chosen = findings.pooled(names)
     with redirect_stdout(StringIO()):  # the picture and the report show the notes
-        table = read_metadata(metadata).replace(np.inf, np.nan)  # a blank time is a file's end
-        chosen = Findings(calls, table.assign(context=table["context"].map(names)), seed=seed)
         caveats = chosen.notes[len(chosen.observations.notes) :]  # without those on reading the tables
     return chosen, caveats
 
@@ -114,6 +121,8 @@ def draw(one, other, show):
         picture = views.draw_effects(chosen.pairs)
     elif show == "rates":
         picture = views.draw_rates(chosen.contexts, chosen.units)
+    elif show == "measures":
+        picture = views.draw_measures(chosen.measures)
     elif show == "which follows which":
         picture = views.draw_transitions(chosen.transitions)
     else:
@@ -124,6 +133,8 @@ def draw(one, other, show):
 choices = [f"{kind}s" for kind in findings.drivers["kind"].unique()] + ["effect"]
 if findings.contexts["minutes"].notna().any():
     choices.append("rates")
+if len(findings.measures):
+    choices.append("measures")
 if len(findings.transitions):
     choices.append("which follows which")
 one, other = (ipywidgets.SelectMultiple(options=contexts, value=[name]) for name in contexts[:2])
