@@ -30,11 +30,11 @@ class Lab:
     def __init__(self, browser, root, url, token):
         self.browser, self.root, self.url, self.token = browser, root, url, token
 
-    def run(self, notebook):
+    def run(self, notebook, width=1400, height=1400):
         """Open a notebook (a NotebookNode), run all its cells, and return the Playwright page."""
         name = secrets.token_hex(4)
         jupytext.write(notebook, self.root / f"{name}.ipynb")
-        page = self.browser.new_page(viewport={"width": 1400, "height": 1400})
+        page = self.browser.new_page(viewport={"width": width, "height": height})
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{self.url}/lab/workspaces/{name}/tree/{name}.ipynb?token={self.token}")
         kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"

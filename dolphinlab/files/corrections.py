@@ -228,7 +228,7 @@ class Corrections:
             self._record(step("import", steps=steps))
 
     def undo(self, number: int | None = None) -> Entry | None:
-        """Take back the correction of this number, or else the latest in force. Returns it, if there is one."""
+        """Take back the correction of this number, or else the latest in force, and return it or None."""
         with self.turn():
             if not (found := [entry for entry in self.history if number in (None, entry["number"])]):
                 return None

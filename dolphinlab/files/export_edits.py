@@ -80,7 +80,8 @@ def _read_export(path: Path, files: list[str]) -> pd.DataFrame:
 def _edits_in(name: str, corrections: Corrections, recordings: pd.DataFrame, scales: Scales) -> list[Edit]:
     """A file is held against the calls as we last exported them there, since the review may have gone on."""
     files = recordings["file"].tolist()
-    new, written = _read_export(corrections.folder / name, files), _read_ledger(corrections.folder).get(name)
+    new = _read_export(corrections.folder / name, files)
+    written = _read_ledger(corrections.folder).get(name, [])
 
     def against(old: pd.DataFrame) -> list[Edit]:
         ours, theirs = dict(list(old.groupby("file"))), dict(list(new.groupby("file")))
@@ -94,7 +95,8 @@ def _edits_in(name: str, corrections: Corrections, recordings: pd.DataFrame, sca
                 yield (last := own)
 
     for old in stages() if written else ():
-        if _text_digest(exports.texts(old, recordings)[name]) in (written or ()):
+        with_and_without_paths = (recordings, recordings.drop(columns="path", errors="ignore"))
+        if any(_text_digest(exports.texts(old, table)[name]) in written for table in with_and_without_paths):
             return against(old)
     return min(map(against, stages()), key=len)  # a folder of format 1 has no record of its exports
 

@@ -15,7 +15,7 @@ from dolphinlab.discovery.teaching import with_corrections, with_hand_edits
 from dolphinlab.errors import InputError
 from dolphinlab.files.archives import load_model, save_model
 from dolphinlab.files.claims import CORRECTIONS
-from dolphinlab.files.correction_log import in_force, read_log
+from dolphinlab.files.correction_log import Entry, in_force, read_log
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.mended import mended_in, with_mended_descriptions
 from dolphinlab.files.ownership import edited, owned
@@ -88,8 +88,11 @@ def description_rows(ids: np.ndarray, descriptions: np.ndarray) -> np.ndarray:
     return np.asarray(np.rec.fromarrays([ids, descriptions], dtype=layout))
 
 
-def read_descriptions(folder: Path) -> tuple[pd.Index, np.ndarray]:
-    """The ids of a result folder's calls, the mended ones too, and their [call, step, dimension]."""
+def read_descriptions(folder: Path, history: list[Entry] | None = None) -> tuple[pd.Index, np.ndarray]:
+    """The ids of a result folder's calls, the mended ones too, and their [call, step, dimension].
+
+    history: the corrections to go by, in place of all that are in force.
+    """
     damaged = InputError(f"{folder / DESCRIPTIONS} is missing or damaged. Restore it from a copy.")
     try:
         records = np.load(folder / DESCRIPTIONS, mmap_mode="r")
@@ -99,7 +102,7 @@ def read_descriptions(folder: Path) -> tuple[pd.Index, np.ndarray]:
     if descriptions.ndim != 3 or not ids.is_unique or edited(folder, DESCRIPTIONS):
         raise damaged
     try:
-        mended = mended_in(in_force(read_log(folder / CORRECTIONS)))
+        mended = mended_in(in_force(read_log(folder / CORRECTIONS)) if history is None else history)
         return with_mended_descriptions(ids, descriptions, mended)
     except InputError:
         raise

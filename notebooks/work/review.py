@@ -16,7 +16,7 @@
 # %% [markdown]
 # # Review your calls
 #
-# See and hear the calls of a result folder, and correct their types.
+# See and hear the calls of a result folder, correct their types, and mend what was missed or drawn wrong.
 
 # %% [markdown]
 # Set `folder` to a folder written by `discover` or `annotate`, and run all cells. While it is empty, you can
@@ -44,11 +44,14 @@ if not folder:
 link_report(results)
 
 # %% [markdown]
-# - **Look.** Each island on the map is a type, and each dot a call. Click a dot or a card to see the call in
-#   its recording and to hear it. A gallery starts with the calls whose type is least certain.
-# - **Correct calls.** Tick some, then move them, split them off as a new type, or reject them as not being
-#   calls. With none ticked, these buttons act on the call shown.
-# - **Correct types.** Merge two that are one, ask for a split of one that is two, and give each a name.
+# Click the panel once, and its keys work. Each button shows its own.
+#
+# - **Queue** brings the most doubtful calls of all types. Press Enter to confirm one, `r` to reject it, or
+#   `1` to `5` for one of the nearest types. After a while, **Retype…** lets the other calls follow yours.
+# - **Types** has an island for each type and a gallery of its calls. Tick calls to move several at once. Merge
+#   two types that are one, ask for a split of one that is two, and give each a name.
+# - **Recordings** lets you scroll through any recording. Drag a box around a missed call, or drag the edges of
+#   a found one. **Cut**, **Join** and **Pin** mend the rest. This works in the other tabs too.
 #
 # There is no button for saving: each correction is on disk when it appears, and Undo also works another day.
 
@@ -59,9 +62,9 @@ review
 # %% [markdown]
 # ## What happens to your corrections
 # They are logged in `corrections.jsonl`, and `calls.csv` stays as it was. The Raven and Audacity files
-# in the folder follow by themselves, except any that you have edited. [`compare`](compare.ipynb) counts the
-# corrected types, and `annotate` looks for them in new recordings. Run the next cell again for the study as
-# it stands now.
+# in the folder follow by themselves. If you have edited one, **Take in edits…** makes corrections of your
+# changes. [`compare`](compare.ipynb) counts the corrected calls, and `annotate` looks for their types in new
+# recordings. Run the next cell again for the study as it stands now.
 
 # %%
 Study.open(results, audio or None)

@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -155,3 +156,50 @@ def test_a_window_on_calls_that_were_replaced_corrects_nothing(review):
     with pytest.raises(InputError, match="Open the review again"):
         review.rename("A", "rise")
     assert not (review.folder / CORRECTIONS).exists()
+
+
+def test_an_undo_of_format_1_takes_the_latest_correction(review):
+    steps = [("rename", ["A"], "rise"), ("rename", ["B"], "fall"), ("undo", [], "")]
+    lines = [
+        {"format_version": 1, "number": number, "action": action, "types": old, "ids": [], "into": into}
+        for number, (action, old, into) in enumerate(steps, 1)
+    ]
+    (review.folder / CORRECTIONS).write_text("\n".join(map(json.dumps, lines)))
+    review.confirm(["03"])
+    assert review.type_map == {"A": "rise", "B": "B", "NA": "NA"}
+    assert [entry["number"] for entry in Corrections(review.folder).history] == [1, 4]
+
+
+def test_an_earlier_correction_is_undone_and_redone_unless_another_builds_on_it(review):
+    review.rename("A", "rise")
+    review.reject(["03"])
+    review.undo(1)
+    assert types(read_calls(review.folder)) == {
+        call: name for call, name in AUTOMATIC.items() if call != "03"
+    }
+    review.redo(1)
+    review.move(["06"], "rise")
+    with pytest.raises(InputError, match="builds on it"):
+        review.undo(1)
+    review.undo(2)
+    review.confirm(["03"])
+    with pytest.raises(InputError, match="changed meanwhile"):
+        review.redo(2)
+    assert types(read_calls(review.folder)) == AUTOMATIC | dict.fromkeys(["01", "02", "06"], "rise")
+
+
+def test_an_emptied_type_frees_its_name(review):
+    review.move(["01"], "B")
+    review.reject(["02"])
+    review.rename("NA", "A")
+    assert review.calls().query("type == 'A'")["id"].tolist() == ["04"]
+
+
+@pytest.mark.parametrize(
+    "more", [{"action": "mend", "calls": [{"row": {}}]}, {"action": "redo", "target": 1}]
+)
+def test_a_damaged_entry_of_format_2_is_refused(review, more):
+    entry = {"format_version": 2, "number": 1, "types": [], "ids": [], "into": "", **more}
+    (review.folder / CORRECTIONS).write_text(json.dumps(entry))
+    with pytest.raises(InputError, match="damaged at correction 1"):
+        read_calls(review.folder)

@@ -58,25 +58,25 @@ class Similarity:
     """Calls, known by their place in `calls` and in `descriptions` ([call, step, dimension]).
 
     DTW against every call would be slow, so each has a sketch: a short vector that finds the few worth
-    warping. Click trains have no description, nor have calls without a repertoire; these go by their measures.
+    warping. Click trains, and calls without a repertoire, have no description and go by their measures.
     """
 
     def __init__(self, calls: pd.DataFrame, descriptions: np.ndarray) -> None:
-        self.descriptions = descriptions
-        self.clicks = (calls["kind"] == "clicks").to_numpy() | ~descriptions[:, 0].any(axis=1)
+        self.descriptions, self.clicks = descriptions, (calls["kind"] == "clicks").to_numpy()
+        self.blank = self.clicks | ~descriptions[:, 0].any(axis=1)
         self.sketches = np.zeros((len(calls), _DIMENSIONS), np.float32)
         if not len(calls):
             return
         thirds = descriptions.reshape(len(calls), -1, 3, descriptions.shape[2]).mean(axis=2, dtype=np.float32)
         widest = _widest(thirds.reshape(len(calls), -1), _DIMENSIONS)
         self.sketches[:, : widest.shape[1]] = widest
-        measures = np.log(calls.reindex(columns=_CLICK_MEASURES)[self.clicks].astype(float).clip(lower=1e-3))
+        measures = np.log(calls.reindex(columns=_CLICK_MEASURES)[self.blank].astype(float).clip(lower=1e-3))
         scores = ((measures - measures.mean()) / (measures.std() + _LEAST_SPREAD)).fillna(0)
-        self.sketches[self.clicks, -len(_CLICK_MEASURES) :] = scores.to_numpy(np.float32) / _CLICK_SCALE
+        self.sketches[self.blank, -len(_CLICK_MEASURES) :] = scores.to_numpy(np.float32) / _CLICK_SCALE
 
     def distances(self, places: np.ndarray) -> np.ndarray:
-        """Between all pairs of these calls: by DTW, as types are built, unless there are click trains."""
-        if self.clicks[places].any():
+        """Between all pairs of these calls: by DTW, as types are built, unless some have no description."""
+        if self.blank[places].any():
             return squareform(pdist(self.sketches[places]))
         return all_pairs(self.descriptions[places].astype(np.float32))
 
@@ -87,7 +87,7 @@ class Similarity:
         return among[np.argsort(np.vecdot(ways, ways))]
 
     def _from(self, call: int, places: np.ndarray) -> np.ndarray:
-        if self.clicks[call] or not len(places):
+        if self.blank[call] or not len(places):
             return np.linalg.norm(self.sketches[places] - self.sketches[call], axis=1)
         references = References(self.descriptions[places].astype(np.float32))
         return references.distances(self.descriptions[[call]].astype(np.float32))[0]

@@ -1,77 +1,45 @@
-"""What a review has in front of it: the calls as corrected, one gallery of them, and the chosen ones."""
+"""What a review has in front of it: a gallery of calls, the one shown in its recording, and the ticked."""
 
-from collections.abc import Callable
 from math import ceil
 from typing import Any
 
 import numpy as np
 
-from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE, Similarity
+from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE
 from dolphinlab.errors import InputError
-from dolphinlab.files.claims import CORRECTIONS
-from dolphinlab.files.correction_log import Entry
+from dolphinlab.files.annotations import was_analysed
 from dolphinlab.files.folders import ResultFolder
-from dolphinlab.files.repertoires import DESCRIPTIONS, read_descriptions
-from dolphinlab.views.review.exporter import Exporter
-from dolphinlab.views.review.pictures import REJECTED, label
+from dolphinlab.views.review.standing import Standing, is_type, label
+from dolphinlab.views.review.window import Window
+from dolphinlab.wording import listed
 
-COLUMNS, PAGE = 8, 16
-MOST_ALIKE = 6 * PAGE
+QUEUE, TYPES, RECORDINGS = TABS = ("Queue", "Types", "Recordings")
+COLUMNS, PAGE = 6, 12
+MOST_ALIKE = 8 * PAGE
+DOUBTFUL_FIRST = "least certain first"
 
 
-def _told(entry: Entry) -> str:
-    count, into = len(entry["ids"]), label(entry["into"])
-    what = ", ".join(entry["types"]) or f"{count:,} call{'s' * (count > 1)}"
-    return {
-        "rename": f"Renamed {what} to {into}.",
-        "merge": f"Merged {what} into {into}.",
-        "split": f"Split off {what} as {into}.",
-        "move": f"Moved {what} to {into}.",
-        "reject": f"Rejected {what}.",
-    }[entry["action"]]
+def counted(count: int, noun: str = "call") -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class Desk:
-    """A call is known by its place in calls.csv. A group is a type, the untyped calls or the rejected."""
-
-    group: str | None  # None while the gallery mixes groups
+    """Each tab has a gallery: the queue, a group, or a recording's calls. `position` is a place in it."""
 
     def __init__(self, result: ResultFolder) -> None:
-        self.corrections, self.exporter = result.corrections, Exporter(result.folder)
-        calls, (ids, descriptions) = self.corrections.all_calls(), read_descriptions(result.folder)
-        if calls.empty:
-            raise InputError(f"{result.folder} holds no calls to review.")
-        if (rows := ids.get_indexer(calls["id"])).min() < 0:
-            raise InputError(
-                f"calls.csv in {result.folder} was edited: it has calls that {DESCRIPTIONS} lacks."
-            )
-        self.similarity = Similarity(calls, descriptions[rows])
-        self.similarity.distances(np.zeros(2, int))  # loads the kernel, which would delay the first answer
-        self.version = 0  # counts the changes to the calls
-        self.regroup()
-        self.open(max(self.groups, key=lambda name: (name not in ("", REJECTED), len(self.groups[name]))))
-        if (result.folder / CORRECTIONS).exists():  # the last sitting may have ended before its export
-            self.exporter.request()
+        self.result, self.standing = result, Standing(result)
+        analysed = result.recordings[was_analysed(result.recordings)]
+        durations_s = dict(zip(analysed["file"], analysed["duration_s"].fillna(0)))
+        if strays := set(self.standing.calls["file"].unique()) - durations_s.keys():
+            raise InputError(f"There are calls in {listed(sorted(strays))}, which was not analysed.")
+        self.window = Window(durations_s, result.scales)
+        self.group: str | None = None  # None while the gallery mixes groups
+        self.shown: int | None = None
+        self.ticked, self.notices = set[int](), list[str]()
+        self.open_tab(QUEUE if len(self.standing.queue) else RECORDINGS)
 
-    def regroup(self) -> None:
-        self.version += 1
-        self.calls = calls = self.corrections.all_calls().reset_index(drop=True)
-        calls["group"] = calls["type"].mask(calls["rejected"], REJECTED)
-        order = np.lexsort((calls["corrected"], calls["confidence"]))
-        found = calls.iloc[order].groupby("group").indices
-        names = sorted(found, key=lambda name: (name == REJECTED, name == "", name.casefold()))
-        self.groups = {name: order[found[name]] for name in names}
-        self.map = self.similarity.islands([np.sort(members) for members in self.groups.values()])
-
-    def open(self, group: str, call: int | None = None) -> None:
-        """Show a group's gallery, from the start or at one call."""
-        self.group, self.ticked = group, set[int]()
-        self._lay_out(self.groups[group], "least certain first")
-        if call is not None:
-            self.shown, self.page = call, self.gallery.tolist().index(call) // PAGE
-
-    def _lay_out(self, gallery: np.ndarray, order: str) -> None:
-        self.gallery, self.order, self.page, self.shown = gallery, order, 0, int(gallery[0])
+    def row(self, place: int) -> Any:
+        return self.standing.calls.iloc[place]
 
     @property
     def pages(self) -> int:
@@ -79,70 +47,152 @@ class Desk:
 
     @property
     def on_page(self) -> list[int]:
-        return self.gallery[self.page * PAGE :][:PAGE].tolist()
+        return self.gallery[self.position // PAGE * PAGE :][:PAGE].tolist()
+
+    @property
+    def call(self) -> Any:
+        """The call shown, unless it has been scrolled out of view."""
+        return None if self.shown is None or not self.window.holds(row := self.row(self.shown)) else row
 
     @property
     def chosen(self) -> list[str]:
         """The ids of the ticked calls; with none ticked, that of the call shown."""
-        return self.calls["id"].iloc[sorted(self.ticked) or [self.shown]].tolist()
+        if self.ticked:
+            return self.standing.ids[sorted(self.ticked)].tolist()
+        return [] if (call := self.call) is None else [call.id]
 
     @property
     def type(self) -> str:
         if self.group is None:
             raise InputError("This gallery mixes types. Choose one in the menu above it.")
-        if self.group in ("", REJECTED):
-            raise InputError(
-                f"{label(self.group)} is no type. Tick its calls, and move them or split them off."
-            )
+        if not is_type(self.group):
+            raise InputError(f"{label(self.group)} is no type. Tick its calls, and move or split them off.")
         return self.group
 
-    def turn(self, page: int) -> None:
-        self.page = page % self.pages
-        self.shown = self.on_page[0]
+    def show(self, place: int | None, *, in_place: bool = False) -> None:
+        """Bring a call into view. `in_place` says that it is there already."""
+        self.shown = place
+        if place is not None:
+            if len(at := np.flatnonzero(self.gallery == place)):
+                self.position = int(at[0])
+            call = self.row(place)
+            if not (in_place or (self.tab == RECORDINGS and self.window.holds(call, whole=True))):
+                self.window.show(call)
+
+    def _lay_out(self, gallery: np.ndarray, order: str = DOUBTFUL_FIRST) -> None:
+        self.gallery, self.order, self.position = gallery, order, 0
+        kept = self.ticked.intersection(gallery.tolist()) if self.ticked and self.tab == TYPES else set()
+        if dropped := len(self.ticked - kept):
+            self.notices.append(f"Unticked {counted(dropped)} that this view does not hold.")
+        self.ticked = kept
+
+    def _fill(self) -> None:
+        """Lay out the tab's usual gallery."""
+        groups = self.standing.groups if self.tab == TYPES else {}
+        if self.tab == TYPES and self.group not in groups:
+            self.group = max(groups, key=lambda name: (is_type(name), len(groups[name])), default=None)
+        if self.tab == RECORDINGS:
+            self._lay_out(self.standing.in_file(self.window.file))
+        else:
+            self._lay_out(self.standing.queue if self.tab == QUEUE else groups.get(self.group, np.arange(0)))
+
+    def _start(self) -> None:
+        self.show(int(self.gallery[0]) if len(self.gallery) else None)
+
+    def open_tab(self, tab: str) -> None:
+        """The queue starts at its head. The other tabs keep to the call shown."""
+        self.tab = tab
+        if tab != QUEUE and self.call is not None:
+            self.go_to(self.shown)
+            return
+        self._fill()
+        if tab != RECORDINGS:
+            self._start()
+
+    def open_group(self, group: str) -> None:
+        self.group = group
+        self._fill()
+        self._start()
+
+    def open_recording(self, file: str) -> None:
+        self.window.open(file)
+        self.shown = None
+        self._fill()
+
+    def go_to(self, place: Any) -> None:
+        """Show a call within its own group or recording."""
+        call = self.row(place)
+        if self.tab == TYPES:
+            self.group = call.group
+        if not self.window.holds(call):
+            self.window.show(call)
+        self._fill()
+        self.show(place)
+
+    def step(self, by: int) -> None:
+        if not len(self.gallery):
+            return
+        at = self.position + by
+        if self.tab == RECORDINGS and self.call is None:  # go on from what is in view
+            onsets_s = self.standing.calls["onset_s"].to_numpy()[self.gallery]
+            at = int(np.searchsorted(onsets_s, self.window.start_s)) + min(by, 0)
+        elif self.gallery[self.position] != self.shown and by > 0:
+            at = self.position
+        self.show(int(self.gallery[at % len(self.gallery)]))
+
+    def turn(self, by: int) -> None:
+        self.show(int(self.gallery[(self.position // PAGE + by) % self.pages * PAGE]))
 
     def pick(self, x: float, y: float) -> None:
         """Go to the call that is nearest to a place on the map, given from 0 to 1."""
-        place = np.multiply((x, y), MAP_SHAPE)
-        call = int(np.linalg.norm(self.map.points - place, axis=1).argmin())
-        self.open(self.calls.at[call, "group"], call)
+        ways = self.standing.map.points - np.multiply((x, y), MAP_SHAPE)
+        self.go_to(int(np.linalg.norm(ways, axis=1).argmin()))
 
     def find_alike(self) -> None:
-        self.group, self.ticked = None, set()
-        found = self.similarity.most_like(self.shown, np.flatnonzero(~self.calls["rejected"]))
-        self._lay_out(found[:MOST_ALIKE], "calls of any type, most like the first one")
+        self.tab, self.group, standing = TYPES, None, self.standing
+        found = standing.similarity.most_like(self.shown or 0, np.flatnonzero(~standing.calls["rejected"]))
+        self._lay_out(found[:MOST_ALIKE], "any type, most like the first")
+        self._start()
 
     def suggest_split(self) -> str:
         """Tick one of the group's two halves, and lay the halves out in alternate rows."""
-        members = np.sort(self.groups["" if self.group == "" else self.type])
-        if len(members) < 2 or not len(half := self.similarity.smaller_half(members)):
+        members = np.sort(self.standing.groups["" if self.group == "" else self.type])
+        if len(members) < 2 or not len(half := self.standing.similarity.smaller_half(members)):
             raise InputError("There are no two calls here that differ.")
         rest = np.setdiff1d(members, half)
         rows = np.r_[np.arange(len(half)), np.arange(len(rest))] // COLUMNS
+        if self.ticked:
+            self.notices.append(f"The suggestion replaces your {counted(len(self.ticked), 'tick')}.")
         self._lay_out(np.r_[half, rest][np.argsort(rows, kind="stable")], "in two halves, one ticked")
         self.ticked = set(half.tolist())
+        self._start()
         return "Nothing is changed yet. If the ticked calls differ from the others, press Split off."
 
-    def correct(self, correction: Callable[..., Any], *arguments: Any) -> str:
-        """Apply one of the methods of `corrections`, and say what it did."""
-        correction(*arguments)
-        entry = self.corrections.history[-1]
-        self._settle(None if entry["action"] in ("move", "reject") else entry["into"])
-        return _told(entry)
+    def follow(self, *, done: list[str] | None = None, group: str | None = None) -> None:
+        """Take in the log's new lines. Go on past the calls that are `done`, or over to `group`."""
+        before, self.standing = self.standing, Standing(self.result, self.standing)
 
-    def undo(self) -> str:
-        entry = self.corrections.undo()
-        self._settle(entry["types"][0] if entry and entry["types"] else None)
-        return f"Undone: {_told(entry)}" if entry else "There is nothing to undo."
+        def now(places: Any) -> np.ndarray:
+            places = np.asarray(places, int)
+            if before.ids is not self.standing.ids:
+                places = self.standing.ids.get_indexer(before.ids[places])
+            return places[places >= 0]
 
-    def _settle(self, group: str | None) -> None:
-        """After a correction, go to `group`; or keep the place, where the next call now stands."""
-        position = self.gallery.tolist().index(self.shown)
-        self.exporter.request()
-        self.regroup()
-        if group is None and self.group is None:
-            self.ticked = set()
-        elif group is None and self.group is not None and self.group in self.groups:
-            members = self.groups[self.group]
-            self.open(self.group, int(members[min(position, len(members) - 1)]))
+        finished = self.standing.ids.get_indexer(done or [])
+        ahead, shown = now(self.gallery[self.position :]), now([] if self.shown is None else [self.shown])
+        self.ticked = set(now(list(self.ticked)).tolist()).difference(finished.tolist())
+        if self.tab == TYPES and self.group is None and group is None and len(kept := now(self.gallery)):
+            self._lay_out(kept, self.order)
         else:
-            self.open(group if group and group in self.groups else self.calls.at[self.shown, "group"])
+            if group is not None or (self.group not in self.standing.names and len(shown)):
+                self.group = (
+                    group if group in self.standing.names or not len(shown) else self.row(shown[0]).group
+                )
+            self._fill()
+        ahead = ahead[np.isin(ahead, self.gallery) & ~np.isin(ahead, finished)]
+        self.position = int(np.argmax(self.gallery == ahead[0])) if len(ahead) else 0
+        stays = len(shown) and (self.tab != TYPES or shown[0] in self.gallery)
+        if (stays and not done) or (self.tab == RECORDINGS and not (done and len(ahead))):
+            self.show(int(shown[0]) if len(shown) else None, in_place=True)
+        else:
+            self.show(int(self.gallery[self.position]) if len(self.gallery) else None)

@@ -18,7 +18,7 @@ def _export_or_complain(folder: str) -> None:
     except InputError as error:
         sys.exit(str(error))
     if kept:
-        sys.exit(f"{kept_message(kept, 'unchanged')} Move a file away to get a fresh one.")
+        sys.exit(f"{kept_message(kept, 'unchanged')} Take in the edits, or move a file away.")
 
 
 class Exporter:

@@ -1,99 +1,122 @@
-"""The review panel's controls: each does one thing at the desk, after which the panel is drawn again."""
+"""The review panel. The browser sends a request, one action answers it, and the parts are drawn again."""
 
 import os
 from base64 import b64encode
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from ipywidgets import HTML, Box, Button, Dropdown, HBox, Label, Text, VBox
+import anywidget
+from traitlets import Unicode
 
 from dolphinlab.discovery.calltypes.similarity import MAP_SHAPE
 from dolphinlab.errors import InputError
 from dolphinlab.files.folders import ResultFolder
-from dolphinlab.views.review import pictures
-from dolphinlab.views.review.desk import Desk
-from dolphinlab.views.review.pictures import REJECTED, Clickable, label
-from dolphinlab.views.widgets import paragraph, player
+from dolphinlab.views.review import actions, controls, pictures, speaker
+from dolphinlab.views.review.actions import Action, Request
+from dolphinlab.views.review.desk import QUEUE, TYPES, Desk
+from dolphinlab.views.review.markup import image, tag, text
+from dolphinlab.views.review.mender import Mender
+from dolphinlab.views.review.sitting import Offer, Sitting
+from dolphinlab.views.review.stage import Stage
 
-_RED = "color: var(--jp-error-color1, #c0392b)"
-_MOVED = "Set audio to the folder that holds the recordings now. Corrections work without them."
-_SPEEDS = {"audible speed": 0, "true speed": 1} | {f"{n} times slower": n for n in (2, 4, 8, 16)}
+_TOO_SOON = "A key or click came before this view had shown, and was ignored."
+_NEWS = "Another window has made corrections, which now show here."
 
 
-class Review(VBox):
-    """A panel over a result folder. `audio` names the folder of its recordings, if these have moved."""
+def _source(*names: str) -> str:
+    return "\n".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
 
-    def __init__(self, folder: str | os.PathLike[str], audio: str | os.PathLike[str] | None = None) -> None:
-        self.result = ResultFolder(folder, audio)
-        self.desk = desk = Desk(self.result)
-        self._busy, self._drawn = False, dict[str, tuple]()
-        self.map, self.gallery, self.heading, self.chosen = Clickable(), Clickable(), Label(), Label()
-        self.detail, self.message, self.saved = HTML(), HTML(), HTML()
-        self.type, self.merge_into, self.move_to = Dropdown(), Dropdown(), Dropdown()
-        self.name, self.speed = Text(placeholder="new name"), Dropdown(options=_SPEEDS)
-        self.margin = Dropdown(options={f"{s:g} s around it": s for s in (0.25, 1, 3, 10)}, value=1)
-        fix = desk.corrections
-        actions: dict[str, Callable[[], str | None]] = {
-            "Find similar": desk.find_alike,
-            "‹ Previous": lambda: desk.turn(desk.page - 1),
-            "Next ›": lambda: desk.turn(desk.page + 1),
-            "Tick page": lambda: desk.ticked.update(desk.on_page),
-            "Clear ticks": lambda: desk.ticked.clear(),
-            "Suggest a split": desk.suggest_split,
-            "Rename": lambda: desk.correct(fix.rename, desk.type, self.name.value),
-            "Merge into": lambda: desk.correct(fix.merge, [desk.type], _picked(self.merge_into)),
-            "Move to": lambda: desk.correct(fix.move, desk.chosen, _picked(self.move_to)),
-            "Split off": lambda: desk.correct(fix.split, desk.chosen),
-            "Reject": lambda: desk.correct(fix.reject, desk.chosen),
-            "Undo": desk.undo,
+
+class Review(anywidget.AnyWidget):
+    """A panel over a result folder.
+
+    audio: the folder of its recordings, if these have moved.
+    describe: your own function, if the study was made with one. Only mending calls needs it.
+    """
+
+    _esm, _css = _source("keys.js", "dragging.js", "playing.js", "wiring.js"), _source("panel.css")
+    # The HTML of each part, so that only those that change are sent.
+    top, side, heading, stage, tools, gallery, verdicts, nearest, offer, message, saved = (
+        Unicode().tag(sync=True) for _ in range(11)
+    )
+    seen = Unicode().tag(sync=True)  # names what is in view; each request brings it back
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        audio: str | os.PathLike[str] | None = None,
+        *,
+        describe: Callable[..., Any] | None = None,
+    ) -> None:
+        self.desk = desk = Desk(ResultFolder(folder, audio))
+        self.mender, self.sitting = Mender(desk, describe), Sitting(desk)
+        super().__init__()
+        self.tool, self.autoplay, self.speed = "", False, 0
+        self._offer: Offer | None = None
+        self._export: Future[str] | None = None  # whose end the status waits for
+        self._drawn: dict[str, tuple] = {}
+        self._looking, self._reviewing = actions.looking(desk), actions.reviewing(self.sitting, self.mender)
+        self._correcting = actions.correcting(self.sitting, self.mender)
+        self._settings: dict[str, Action] = {
+            "tool": self._take_up,
+            "speed": lambda request: setattr(self, "speed", int(request["speed"])),
+            "autoplay": lambda _: setattr(self, "autoplay", not self.autoplay),
+            "play": lambda request: self._play(whole="whole" in request),
+            "cancel": lambda _: setattr(self, "tool", ""),
         }
-        self.buttons = {name: Button(description=name) for name in actions}
-        for name, action in actions.items():
-            self.buttons[name].on_click(partial(self._act, action))
-        self.type.observe(partial(self._act, lambda: desk.open(self.type.value)), "value")
-        for menu in (self.margin, self.speed):
-            menu.observe(partial(self._act, lambda: None), "value")
-        for part in (self.map, self.gallery):
-            part.on_msg(lambda _, click, __: self._act(partial(self._clicked, click)))
-
-        def row(*parts: Any) -> HBox:
-            return HBox([self.buttons.get(part, part) for part in parts])
-
-        call = VBox([self.detail, row("Find similar", self.margin, self.speed)])
-        rows = [
-            Box([self.map, call], _dom_classes=["top"]),
-            row(self.type, "‹ Previous", "Next ›", "Tick page", "Clear ticks", self.heading),
-            self.gallery,
-            row(self.chosen, "Move to", self.move_to, "Split off", "Reject"),
-            row(Label("This type"), "Merge into", self.merge_into, "Suggest a split", self.name, "Rename"),
-            row("Undo", self.message, self.saved),
-        ]
-        super().__init__(rows, _dom_classes=["review"])
         self._draw()
+        self._watch_export()
+        self.on_msg(lambda _, request, __: self.answer(request))
 
-    def _clicked(self, click: dict[str, Any]) -> None:
-        if click["click"] == "map":
-            self.desk.pick(click["x"], click["y"])
-        elif (call := int(click["call"])) not in self.desk.on_page:
-            return  # the page has turned meanwhile
-        elif click["click"] == "tick":
-            self.desk.ticked ^= {call}
+    def answer(self, request: Request) -> None:
+        """Do what the browser asks, and say what came of it."""
+        desk, do = self.desk, request["do"]
+        before, said, look = desk.chosen if self.autoplay else None, "", ""
+        with self.hold_sync():
+            try:
+                try:
+                    said = self._act(do, request)
+                finally:
+                    self._draw()
+            except Exception as error:  # JupyterLab would bury it in the log console
+                said, look = str(error) if isinstance(error, InputError) else repr(error), "problem"
+                if do not in self._looking and do not in self._settings:
+                    self.saved = ""  # beside a refusal, it would be taken to speak of that
+            else:
+                self._watch_export()
+            self.message = text(" ".join([said, *desk.notices]).strip(), look)
+            desk.notices.clear()
+        self.send({"answered": True})
+        if self.autoplay and desk.call is not None and not desk.ticked and desk.chosen != before:
+            with suppress(InputError):  # the stage says already that the recording is missing
+                self._play()
+
+    def _act(self, do: str, request: Request) -> str:
+        offer, self._offer = self._offer, None
+        if do in self._correcting or do == "accept":
+            if request["seen"] != self.seen:
+                self._offer = offer
+                raise InputError(_TOO_SOON)
+            said = offer.accept() if offer and do == "accept" else self._correcting[do](request)
         else:
-            self.desk.shown = call
+            said = (self._looking | self._reviewing | self._settings)[do](request)
+            if not isinstance(said, Offer) and self.sitting.catch_up():
+                self.desk.notices.append(_NEWS)
+        if do not in ("tool", "pin", "scroll", "zoom", "jump", "play", "undo", "redo"):
+            self.tool = ""
+        if isinstance(said, Offer):
+            self._offer, said = said, ""
+        return said or ""
 
-    def _act(self, action: Callable[[], str | None], _sender: Any = None) -> None:
-        if self._busy:  # drawing sets the menus, which then report a change
-            return
-        self._busy = True
-        try:
-            self.message.value = paragraph(action() or "")
-            self._draw()
-        except Exception as error:  # JupyterLab would bury it in the log console
-            self.message.value = paragraph(str(error) if isinstance(error, InputError) else repr(error), _RED)
-        finally:
-            self._busy = False
+    def _take_up(self, request: Request) -> str:
+        self.tool = "" if request["tool"] == self.tool else request["tool"]
+        return controls.TOOLS[self.tool][2] if self.tool else ""
+
+    def _play(self, *, whole: bool = False) -> None:
+        self.send(speaker.sound(self.mender, whole=whole, slower=self.speed))
 
     def _kept(self, part: str, key: Any, draw: Callable[[], Any]) -> Any:
         """A part's last drawing, unless what it depends on has changed."""
@@ -101,59 +124,54 @@ class Review(VBox):
             self._drawn[part] = key, draw()
         return self._drawn[part][1]
 
-    def _draw(self) -> None:
-        desk, self._busy = self.desk, True
-        picture = self._kept("map", desk.version, lambda: pictures.map_image(desk.map, desk.groups))
-        x, y = desk.map.points[desk.shown] / MAP_SHAPE
-        ring = f'<span class="ring" style="left: {x:.2%}; bottom: {y:.2%}"></span>'
-        self.map.html = f'<div class="map" data-click="map">{picture}{ring}</div>'
-        rows = desk.calls.iloc[desk.on_page]
-        key: tuple = desk.on_page, desk.version
-        images = self._kept("gallery", key, lambda: pictures.thumbnails(self.result, rows))
-        cards = (pictures.card(call, images, desk.shown, desk.ticked) for call in rows.itertuples())
-        self.gallery.html = f'<div class="gallery">{"".join(cards)}</div>'
-        key = desk.shown, desk.version, self.margin.value, self.speed.value
-        self.detail.value = self._kept("detail", key, self._detail)
-        self.heading.value = f"Page {desk.page + 1} of {desk.pages}: {desk.order}"
-        self.chosen.value = f"{len(desk.ticked):,} ticked" if desk.ticked else "This call"
-        self.buttons["Undo"].disabled = not desk.corrections.history
-        self._kept("menus", desk.version, self._fill_menus)
-        self.type.value, self._busy = desk.group, False
+    def _images(self, part: str, places: list[int]) -> dict[int, str]:
+        def draw() -> dict[int, str]:
+            found = pictures.thumbnails(self.mender, places) if places else {}
+            return {place: image(picture, "A call") for place, picture in found.items()}
 
-    def _fill_menus(self) -> None:
-        groups, target = self.desk.groups, self.move_to.value
-        types = [(name, name) for name in groups if name not in ("", REJECTED)]
-        self.type.options = [(f"{label(name)} · {len(members):,}", name) for name, members in groups.items()]
-        self.merge_into.options, self.move_to.options = types, [*types, (label(""), "")]
-        self.merge_into.value, self.move_to.value = None, target if target in dict(types) else None
-        self.name.value = ""
-        if (export := self.desk.exporter.latest) is not None:
-            self.saved.value = paragraph("Saved. Exporting…")
+        return self._kept(part, (places, self.desk.standing.version), draw)
+
+    def _draw(self) -> None:
+        desk, now = self.desk, self.desk.standing
+        view = now.version, desk.tab, desk.group, desk.window.file, desk.shown, *desk.chosen, id(self._offer)
+        self.seen = str(hash(view))
+        self.top, self.heading = controls.top(self.sitting), controls.heading(desk)
+        self.stage = Stage(desk, self.mender).html(self.tool)
+        self.tools = controls.tools(desk, self.tool, self.autoplay, self.speed)
+        self.verdicts = controls.verdicts(desk)
+        self.offer = controls.offered(self._offer) if self._offer else ""
+        shown = None if desk.call is None else desk.shown
+        near = self._kept(
+            "near",
+            (shown, now.version),
+            lambda: [] if shown is None else now.nearest(shown, controls.NEAREST),
+        )
+        self.nearest = controls.nearest(
+            desk, near, self._images("nearest", near) if desk.tab == QUEUE else {}
+        )
+        if desk.tab != TYPES or desk.shown is None:
+            self.side = self.gallery = ""
+            return
+        x, y = now.map.points[desk.shown] / MAP_SHAPE
+        ring = tag("span", look="ring", style=f"left: {x:.2%}; bottom: {y:.2%}")
+        chart = self._kept("map", now.version, lambda: pictures.map_image(now))
+        self.side = tag("div", [chart, ring], "map", data_do="map") + controls.whole_type(desk)
+        self.gallery = controls.paging(desk) + pictures.cards(desk, self._images("cards", desk.on_page))
+
+    def _watch_export(self) -> None:
+        if (export := self.sitting.exporter.latest) and export is not self._export:
+            self._export = export
+            self.saved = text("Saved. Exporting…")
             export.add_done_callback(self._exported)
 
     def _exported(self, export: Future[str]) -> None:
-        if export is self.desk.exporter.latest and not export.cancelled():
-            failed = export.result() and paragraph(f"Saved, but not all exported. {export.result()}", _RED)
-            self.saved.value = failed or paragraph("Saved and exported.")
+        if export is self._export and self.saved and not export.cancelled():
+            failed = export.result() and text(f"Saved, but not all exported. {export.result()}", "problem")
+            self.saved = failed or text("Saved and exported.")
 
-    def _detail(self) -> str:
-        call = next(self.desk.calls.iloc[[self.desk.shown]].itertuples())
-        facts = paragraph(f"{label(call.group)} · {call.file} · {call.onset_s:.2f} to {call.offset_s:.2f} s")
-        try:
-            picture = pictures.in_recording(self.result, call, self.desk.calls, self.margin.value)
-            sound = self.result.samples(call.file, call.onset_s - 0.1, pictures.stop_s(call) + 0.1)
-        except InputError as error:
-            return facts + paragraph(f"{error} {_MOVED}", _RED)
-        return facts + picture + player(*sound, high_hz=call.high_hz, slower=self.speed.value)
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        desk = self.desk
-        still = b64encode(pictures.still(self.result, desk.calls, desk.map, desk.groups)).decode()
-        caption = "All calls, and the least certain of a few types"
-        return super()._repr_mimebundle_(**options) | {"image/png": still, "text/plain": caption}
-
-
-def _picked(menu: Dropdown) -> str:
-    if menu.value is None:
-        raise InputError("Choose a type in the menu beside the button first.")
-    return menu.value
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        bundle, about = super()._repr_mimebundle_(**options) or ({}, {})
+        bundle["text/plain"] = "The review panel, which needs a running notebook"
+        if len(self.desk.standing.calls):
+            bundle["image/png"] = b64encode(pictures.still(self.mender)).decode()
+        return bundle, about
