@@ -154,7 +154,7 @@ def traced_study(kind: type[H], traces: Traces, settings: Settings, known: Reper
         raise InputError("None of the contours can be typed.")
 
     points = [table[by_contour.indices[key]] for key in zip(boxes["file"], boxes["contour_id"])]
-    lines = [Lone.of(line_in_frames(*own.T, scales=scales)) for own in points]
+    lines = [Lone.of(line_in_frames(own[:, 0], own[:, 1], scales)) for own in points]
     calls, dense = _calls(boxes, points, lines, scales), dense_table({}, scales)
     repertoire = replace(known, clips=traces.clips) if known else repertoire_for(lines, settings)
     descriptions = _described(lines, repertoire)

@@ -33,7 +33,7 @@ from dolphinlab.files.atomic import write_text
 from dolphinlab.files.audio import Paths, open_audio
 from dolphinlab.files.contour_lookup import look_up_contours
 from dolphinlab.files.folders import ResultFolder
-from dolphinlab.files.repertoires import read_descriptions, read_repertoire
+from dolphinlab.files.repertoires import REPERTOIRE, load, read_descriptions
 from dolphinlab.files.tables import match_files, write_table
 from dolphinlab.settings import Settings
 from dolphinlab.threads import in_threads
@@ -67,11 +67,14 @@ class Shelf:
             name, points = study.folder.name if study.folder else f"study {number}", study.contours
             if not study.repertoire:
                 raise InputError(f"There are no calls to search in {name}.")
-            described = pd.Index(study._described["id"].astype(str)), study._described["description"]
-            parts = study.repertoire, study.settings, study.audio, lambda ids: points[points["id"].isin(ids)]
-            return cls(name, study.calls, *described, *parts)
+            ids, descriptions = pd.Index(study._described["id"].astype(str)), study._described["description"]
+            parts = study.repertoire, study.settings, study.audio, lambda own: points[points["id"].isin(own)]
+            return cls(name, study.calls, ids, descriptions, *parts)
         result = ResultFolder(study, audio)
-        repertoire, (ids, descriptions) = read_repertoire(result.folder), read_descriptions(result.folder)
+        if not (result.folder / REPERTOIRE).exists():
+            raise InputError(f"There are no calls to search in {study}.")
+        repertoire = load(result.folder / REPERTOIRE, Repertoire)  # no correction changes how it describes
+        ids, descriptions = read_descriptions(result.folder)
         settings, contours_of = Settings.from_record(result.run), partial(look_up_contours, result, ids)
         return cls(str(study), result.calls, ids, descriptions, repertoire, settings, result, contours_of)
 

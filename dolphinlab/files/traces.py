@@ -107,7 +107,7 @@ def _read_list(path: Path) -> pd.DataFrame:
     lines = [line.strip(' \t,;"') for line in read_text(path).split("\n") if line.strip(' \t,;"')]
     cells = re.split(r"[,;\s]+", lines[0]) if len(lines) == 1 else lines
     values = np.array(cells if cells and cells[0][0].isdigit() else cells[1:], float)
-    if len(values) < 3:
+    if len(values) < 3 or np.isinf(values).any():
         raise ValueError
     if not values[-2] / _NO_PITCH < values[-1] < values[-2] * _NO_PITCH and values[-1] > 0 < values[-2]:
         return _ending_in_duration(values)
@@ -129,6 +129,8 @@ def _read_plain(path: Path) -> pd.DataFrame:
     if not (known and no_surplus and table.columns.is_unique and set(POINT) <= set(table)):
         raise ValueError
     names = {name: _mapped(table[name], as_typed) for name in ("id", "file") if name in table}
+    if any((cells == "").any() for cells in names.values()):  # perhaps a row of totals
+        raise ValueError
     return table.assign(**names).set_axis(table.index + 2)
 
 
@@ -138,11 +140,11 @@ def _read_table(source: Path | pd.DataFrame, columns: Choices) -> pd.DataFrame:
             return _read_plain(source)
     try:
         return read_columns(source, POINT, optional=["id", "file"], columns=columns)
-    except WrongTable:
+    except WrongTable as error:
         if isinstance(source, Path) and not is_workbook(source):
             with suppress(ValueError):
                 return _read_list(source)
-        raise
+        raise InputError(f"{error} A contour without times must be one column of plain numbers.") from error
 
 
 def _relative(name: str) -> str:
