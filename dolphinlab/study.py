@@ -32,8 +32,7 @@ from dolphinlab.discovery.calltypes.own_functions import OwnFunction
 from dolphinlab.errors import InputError
 from dolphinlab.files.arrays import Sounds
 from dolphinlab.files.audio import Paths
-from dolphinlab.files.columns import Columns
-from dolphinlab.files.metadata import Table
+from dolphinlab.files.columns import Columns, Table
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import save
 from dolphinlab.files.tables import write_table
@@ -293,10 +292,11 @@ class Study(Holdings):
         return joined(self, other)
 
     @checked
-    def compare(self, metadata: Table, *, seed: int = 0) -> Findings:
+    def compare(self, metadata: Table, *, columns: Columns = None, seed: int = 0) -> Findings:
         """Test whether the calls differ between contexts. The result has every table, `pairs` first.
 
         metadata: a table or a file of `file, context`, and optionally `group, onset_s, offset_s`.
+        columns: your names for the columns of the metadata.
         seed: the same seed gives the same p-values.
         """
         with TemporaryDirectory() as scratch:
@@ -304,7 +304,7 @@ class Study(Holdings):
                 write_table(getattr(self, name), Path(scratch, f"{name}.csv"))
             calls = self.calls.copy()
             calls.attrs = {"folder": scratch}
-            findings = Findings(calls, metadata, seed=seed)
+            findings = Findings(calls, metadata, seed=seed, columns=columns)
         findings.origin = origin_text(self._run(), corrected=False)
         _ = findings.result  # so that any complaint comes now
         return findings
@@ -356,6 +356,12 @@ class Study(Holdings):
         others = [also] if isinstance(also, str | PathLike | Holdings) else list(also)
         return find([self, *others], like, (onset_s, offset_s, low_hz, high_hz), channel, top)
 
+    def _require_sound(self) -> None:
+        if only_traced(self):
+            raise InputError(
+                "This study was made from contours, and has no audio. See gallery() and plate()."
+            )
+
     @checked
     def plot(
         self, what: str | None = None, onset_s: float | None = None, offset_s: float | None = None
@@ -365,6 +371,7 @@ class Study(Holdings):
         what: a recording's name or a call's id; by default, the first recording.
         onset_s, offset_s: the stretch of the recording; by default, the call or the first seconds.
         """
+        self._require_sound()
         return study_views.plot(self, what, onset_s, offset_s)
 
     @checked
@@ -372,12 +379,23 @@ class Study(Holdings):
         self, what: str | None = None, onset_s: float | None = None, offset_s: float | None = None
     ) -> HTML:
         """A player, with `what`, `onset_s` and `offset_s` as for `plot`. Ultrasound is slowed down."""
+        self._require_sound()
         return study_views.play(self, what, onset_s, offset_s)
 
     @checked
     def gallery(self, top: int = 12) -> HTML:
         """Examples of the `top` commonest types, to see and to hear."""
         return study_views.types_gallery(self, top)
+
+    @checked
+    def doubtful(self, top: int = 12) -> HTML:
+        """The `top` calls whose type is least certain, to see and to hear."""
+        return study_views.doubtful_calls(self, top)
+
+    @checked
+    def plate(self, types: int | Iterable[str] = 30) -> Figure:
+        """The repertoire as a figure for print: so many of the commonest `types`, or those named."""
+        return study_views.plate(self, types if isinstance(types, int | str) else list(types))
 
     def __repr__(self) -> str:
         return "\n".join(study_views.summary_lines(self))

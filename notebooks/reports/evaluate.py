@@ -105,7 +105,7 @@ else:
 # %% [markdown]
 # ## By signal-to-noise ratio
 # Every box is measured alike from the audio, found or not: in each frame, the loudest five bins of its band
-# over the background; then the median over its frames. Noise alone reads about 0 dB. Where calls overlap,
+# over the background; then the median over its frames. Noise alone reads under 5 dB. Where calls overlap,
 # the louder may count for both.
 
 # %%
@@ -157,8 +157,8 @@ else:
 
 # %% [markdown]
 # ## Missed calls
-# From the loudest to the faintest. One that *overlaps in part* was heard, but cut up, joined to another or
-# given other ends. The frame is your box.
+# From the loudest to the faintest. One that *overlaps in part* touches a call that was found: it may have
+# been cut up, joined to another or given other ends. The frame is your box.
 
 
 # %%

@@ -128,7 +128,10 @@ def test_bad_contours_are_refused_with_the_cause(points, message):
         Study.discover(points)
 
 
-def test_what_needs_audio_is_refused():
+def test_what_needs_audio_is_refused(study):
+    with pytest.raises(InputError, match="made from contours"):
+        study.plot()
+    assert study.plate(2).axes and study.doubtful(2).data.count("<audio") == 2
     with pytest.raises(InputError, match="examples needs audio"):
         Study.discover(SHORT, examples="anywhere")
     with pytest.raises(InputError, match="sensitivity needs audio"):
