@@ -7,6 +7,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from scipy.special import expit
 
 from dolphinlab.discovery.calls.evidence import Evidence
+from dolphinlab.discovery.calls.envelope import gaps
 from dolphinlab.discovery.calls.ridges import REACH, contrast, ridges
 from dolphinlab.discovery.calls.whistles import Whistle
 from dolphinlab.discovery.sound.scales import Scales
@@ -15,7 +16,7 @@ from dolphinlab.discovery.sound.spectrogram import decibels
 
 LOUD_DB = 6.0  # a frame this far above the background may be part of a call
 SURE_DB = 7.5  # a call that stays this loud for min_call_s has a score of one half
-TAIL_DB = 30.0  # this far below a sound nearby, a frame is only its reverberation
+TAIL_DB = 30.0  # this far below a call's peak, its end is only its reverberation
 _SMEAR_DB = 15.0  # a sound this loud leaks into the silence beside it
 _BESIDE_DB = 9.0  # so there, only this level counts
 _PULSING = 0.4  # the map's chance from which a frame may be part of a burst pulse
@@ -44,8 +45,10 @@ def bursts(pulsing: np.ndarray, scales: Scales, first: int) -> list[Span]:
     ]
 
 
-def syllables(evidence: Evidence, whistles: Sequence[Whistle], scales: Scales, first: int) -> list[Span]:
-    """The stretches that are loud or whistled, for an animal whose calls do not overlap."""
+def syllables(
+    evidence: Evidence, envelope_db: np.ndarray, whistles: Sequence[Whistle], scales: Scales, first: int
+) -> list[Span]:
+    """The stretches that are loud or whistled, parted at their gaps, for an animal with one voice."""
     shortest, sustained_db = max(2, scales.frames(scales.min_call_s)), evidence.sustained_db
     whistled = np.zeros(len(sustained_db))
     for whistle in whistles:
@@ -53,10 +56,15 @@ def syllables(evidence: Evidence, whistles: Sequence[Whistle], scales: Scales, f
         np.maximum(own, whistle.score, out=own)
     smeared = maximum_filter1d(sustained_db, 4 * REACH + 1) > _SMEAR_DB
     sounding = np.where(smeared, sustained_db > _BESIDE_DB, (sustained_db > LOUD_DB) | (whistled > 0))
-    sounding &= evidence.level_db > maximum_filter1d(sustained_db, 2 * shortest + 1) - TAIL_DB
+    for start, stop in gaps(envelope_db, scales):
+        sounding[start:stop] = False
     chance = np.maximum(whistled * sounding, expit(sustained_db - SURE_DB))
-    spans = _calls(sounding, sustained_db, scales, first)
-    return [(at.start, at.stop, np.sort(chance[at])[-shortest]) for at in spans]
+    spans = []
+    for at in _calls(sounding, sustained_db, scales, first):
+        direct = at.start + np.flatnonzero(envelope_db[at] > envelope_db[at].max() - TAIL_DB)
+        if direct[-1] + 1 - direct[0] >= shortest:
+            spans.append((direct[0], direct[-1] + 1, np.sort(chance[at])[-shortest]))
+    return spans
 
 
 def rustles(ratio: np.ndarray, scales: Scales) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dolphinlab.discovery.calls import broad, machines
+from dolphinlab.discovery.calls.envelope import envelope
 from dolphinlab.discovery.calls.evidence import Evidence, weigh
 from dolphinlab.discovery.calls.measurements import CALL, PULSED, TONAL, erase_line, leading_line, measure
 from dolphinlab.discovery.calls.trains import Train, pulse_rate_hz, train_calls, train_parts
@@ -85,10 +86,10 @@ def _side_by_side(
 
 
 def _in_turn(
-    evidence: Evidence, whistles: Sequence[Whistle], scales: Scales, first: int
+    evidence: Evidence, envelope_db: np.ndarray, whistles: Sequence[Whistle], scales: Scales, first: int
 ) -> Iterator[Candidate]:
     """Each stretch of sound as one call."""
-    for start, stop, score in broad.syllables(evidence, whistles, scales, first):
+    for start, stop, score in broad.syllables(evidence, envelope_db, whistles, scales, first):
         own = [whistle for whistle in whistles if whistle.start < stop and whistle.stop > start]
         yield (
             start,
@@ -122,6 +123,7 @@ def _survey_block(
     noise = background(power)[(first - power.start) // TILE_FRAMES :]
     power = Spectrogram(power.values[first - power.start : stop + margin - power.start], scales, first)
     evidence = weigh(power_ratio(power, noise), scales)
+    envelope_db = envelope(power.values, noise) if scales.voices == 1 else np.empty(0)
     del power  # the map needs the room
 
     whistles, pulsing = trace(evidence, scales, first)
@@ -129,7 +131,7 @@ def _survey_block(
     if scales.voices > 1:
         candidates = _side_by_side(evidence, whistles, broad.bursts(pulsing, scales, first), scales)
     else:
-        candidates = _in_turn(evidence, whistles, scales, first)
+        candidates = _in_turn(evidence, envelope_db, whistles, scales, first)
 
     def is_call(at: int, ratio: np.ndarray, bins: np.ndarray | None, score: float) -> bool:
         if score < needed or not start <= first + at < stop:
