@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dolphinlab.discovery.calltypes.catalogue import distances_among, learn_catalogue
+from dolphinlab.discovery.calltypes.founding import distances_among, learn_catalogue
 from dolphinlab.discovery.repertoire import CROWDED_CONFIDENCE, Repertoire
 from dolphinlab.discovery.sampling import MAX_CALLS, rare_first
 from dolphinlab.settings import Settings

@@ -1,23 +1,22 @@
 """A catalogue of example calls for each type, and the typing of any call by its nearest examples."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from dolphinlab.discovery.calltypes.grouping import LIMIT, NO_GROUP, group
-from dolphinlab.discovery.calltypes.own_functions import OwnFunction, own_groups
+from dolphinlab.discovery.calltypes.grouping import CLEAN_REPEAT
 from dolphinlab.discovery.patterns.dtw import References, all_pairs
 
-EXAMPLES_PER_TYPE = 60
 NEAREST = 3  # a call's distance to a type is its mean distance to this many examples
 _SAME = 0.05  # a call this near an example is that example
-_LEAST_REACH, _MOST_REACH = 2.1, 3.1  # how far from a type a call of it may lie
+_LEAST_REACH = 2.1  # a call this near a type is of it, however tight the type
 _USUAL, _SLACK = 0.9, 1.35  # a type reaches this many times further than this share of its examples lie
 _NO_RIVAL = 1.25  # times the reach; a rival that lies further off adds no confidence
 _AT_ONCE = 2000  # calls, which bounds the table of distances
 _STEEPNESS = 5  # of confidence, over the log of how much further off the rival lies
+_PER_EXAMPLE = ("descriptions", "types", "ids", "reach", "stability")
 
 
 @dataclass(frozen=True)
@@ -26,13 +25,45 @@ class Catalogue:
     types: np.ndarray  # text; empty for an example of what is no type
     ids: np.ndarray  # of the calls, so that corrections can reach them
     reach: np.ndarray  # how far from the example's type a call may lie
+    stability: np.ndarray  # of the example's type under resampling; NaN where a person stands for it
+    repeat: float = CLEAN_REPEAT  # the `repeat_distance` of the calls that were grouped
+    furthest: float = 3.1  # that any type reaches
+    issued: int = 0  # the highest number that a type has had, so that no name is used twice
+    name_accuracy: dict = field(default_factory=dict)  # see `naming.name_accuracy`
+
+    @classmethod
+    def empty(cls, like: np.ndarray) -> "Catalogue":
+        """One without types, for descriptions like these."""
+        return cls(like[:0], np.empty(0, str), np.empty(0, str), np.empty(0, np.float32), np.empty(0))
+
+    def of(self, descriptions: np.ndarray, types: np.ndarray, ids: np.ndarray, stability: np.ndarray) -> "Catalogue":
+        """One of other examples, on the same terms."""
+        reach = np.full(len(ids), _LEAST_REACH, np.float32)
+        return replace(self, **dict(zip(_PER_EXAMPLE, (descriptions, types, ids, reach, stability))))
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Catalogue":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_EXAMPLE})
+
+    def joined(self, other: "Catalogue") -> "Catalogue":
+        parts = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _PER_EXAMPLE}
+        return replace(self, **parts) if len(self.ids) else other
+
+    @cached_property
+    def _members(self) -> dict[str, np.ndarray]:
+        return {name: np.flatnonzero(self.types == name) for name in np.unique(self.types).tolist()}
+
+    @cached_property
+    def stabilities(self) -> dict[str, float]:
+        """Of each type that has one. After a merge, that of its parts by their examples."""
+        known = {name: self.stability[rows][~np.isnan(self.stability[rows])] for name, rows in self._members.items()}
+        return {name: float(values.mean()) for name, values in known.items() if len(values)}
 
     @cached_property
     def _references(self) -> References:
         return References(self.descriptions.astype(np.float32))
 
     def assign(self, descriptions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each call's type, or "", and a confidence from 0 to 1 that grows as other types fall behind."""
+        """Each call's type, or "", and a confidence: it nears the type's stability as other types fall behind."""
         if not len(descriptions) or not len(self.types):
             return np.full(len(descriptions), "", self.types.dtype), np.zeros(len(descriptions))
         parts = (
@@ -49,46 +80,43 @@ class Catalogue:
         distances[is_example, closest[is_example]] = np.inf
 
         names, members = np.unique(self.types, return_inverse=True)
-        of_type = [distances[:, members == k] for k in range(len(names))]
-        to_types = np.column_stack([_near(part) for part in of_type])
-        middling = np.sort(distances, axis=1)[:, min(2 * NEAREST, len(members)) - 1]
-        votes = [_vote(part, near, middling) for part, near in zip(of_type, to_types.T)]
+        of_type = [distances[:, rows] for rows in self._members.values()]
+        to_types = np.column_stack([near(part) for part in of_type])
+        middling = np.partition(distances, rank := min(2 * NEAREST, len(members)) - 1, axis=1)[:, rank]
+        votes = [_vote(part, own, middling) for part, own in zip(of_type, to_types.T)]
         best = np.where(is_example, members[closest], np.argmin(votes, axis=0))
 
-        reach = np.array([self.reach[members == k].max() for k in range(len(names))])[best]
-        near = to_types[calls, best]
-        types = np.where((near <= reach) | is_example, names[best], "")
+        reach = np.array([self.reach[rows].max() for rows in self._members.values()])[best]
+        to_best = to_types[calls, best]
+        types = np.where((to_best <= reach) | is_example, names[best], "")
         to_types[calls, best] = np.inf
         rival = np.minimum(to_types.min(axis=1), _NO_RIVAL * reach)
-        lead = np.log(rival + _SAME) - np.log(np.minimum(near, 2 * reach) + _SAME)
-        return types, np.where(types == "", 0, 1 / (1 + np.exp(-_STEEPNESS * lead)))
+        lead = np.log(rival + _SAME) - np.log(np.minimum(to_best, 2 * reach) + _SAME)
+        stability = np.array([self.stabilities.get(name, 1.0) for name in self._members])[best]
+        return types, np.where(types == "", 0, stability / (1 + np.exp(-_STEEPNESS * lead)))
 
     def corrected(
         self, names: Mapping[str, str], ids: np.ndarray, types: np.ndarray, descriptions: np.ndarray
     ) -> "Catalogue":
         """With types renamed or merged, and with the calls that an expert placed as examples."""
-        kept = ~np.isin(self.ids, ids)
-        renamed = np.array([names.get(name, name) for name in self.types[kept]], str)
-        everything = Catalogue(
-            np.concatenate([self.descriptions[kept], descriptions]),
-            np.concatenate([renamed, types.astype(str)]),
-            np.concatenate([self.ids[kept], ids.astype(str)]),
-            np.concatenate([self.reach[kept], np.full(len(ids), _LEAST_REACH, np.float32)]),
-        )
-        return everything._with_reach()
+        kept = self[~np.isin(self.ids, ids)]
+        kept = replace(kept, types=np.array([names.get(name, name) for name in kept.types], str))
+        placed = self.of(descriptions, types.astype(str), ids.astype(str), np.full(len(ids), np.nan))
+        accuracy = {names.get(name, name): share for name, share in self.name_accuracy.items()}
+        return replace(kept.joined(placed).with_reach(), name_accuracy=accuracy)
 
-    def _with_reach(self) -> "Catalogue":
+    def with_reach(self, distances: np.ndarray | None = None) -> "Catalogue":
+        """With each type's reach set by how far its examples lie apart. Their `distances` may be known."""
         reach = np.zeros(len(self.types), np.float32)
-        for name in np.unique(self.types):
-            members = np.flatnonzero(self.types == name)
-            distances = all_pairs(self.descriptions[members].astype(np.float32))
-            np.fill_diagonal(distances, np.inf)
-            usual = np.quantile(_near(distances), _USUAL) if len(members) > 1 else 0
-            reach[members] = np.clip(_SLACK * usual, _LEAST_REACH, _MOST_REACH)
+        for rows in self._members.values():
+            own = all_pairs(self.descriptions[rows].astype("f")) if distances is None else distances[np.ix_(rows, rows)]
+            np.fill_diagonal(own, np.inf)
+            usual = np.quantile(near(own), _USUAL) if len(rows) > 1 else 0
+            reach[rows] = min(max(_SLACK * usual, _LEAST_REACH), self.furthest)
         return replace(self, reach=reach)
 
 
-def _near(distances: np.ndarray) -> np.ndarray:
+def near(distances: np.ndarray) -> np.ndarray:
     """Each row's mean over its NEAREST least finite distances."""
     nearest = np.sort(distances, axis=1)[:, :NEAREST]
     known = np.isfinite(nearest)
@@ -96,51 +124,8 @@ def _near(distances: np.ndarray) -> np.ndarray:
     return np.where(counts > 0, totals / counts.clip(1), np.inf)
 
 
-def _vote(to_examples: np.ndarray, near: np.ndarray, middling: np.ndarray) -> np.ndarray:
+def _vote(to_examples: np.ndarray, to_type: np.ndarray, middling: np.ndarray) -> np.ndarray:
     """How near a type counts. Neighbours that it lacks are middling, or one example would outvote a crowd."""
     if to_examples.shape[1] >= NEAREST:
-        return near
-    return _near(np.column_stack([to_examples, *[np.maximum(middling, near)] * NEAREST]))
-
-
-def spread_out(distances: np.ndarray, count: int) -> np.ndarray:
-    """Members that stand for all: each is the one that most shortens the others' way to a chosen one."""
-    chosen: list[int] = []
-    way = np.full(len(distances), distances.max())
-    for _ in range(min(count, len(distances))):
-        totals = np.minimum(distances, way).sum(axis=1)
-        totals[chosen] = np.inf
-        chosen.append(totals.argmin())
-        way = np.minimum(way, distances[chosen[-1]])
-    return np.sort(chosen)
-
-
-@lru_cache(maxsize=1)
-def _all_pairs(content: bytes, shape: tuple[int, ...]) -> np.ndarray:
-    distances = all_pairs(np.frombuffer(content, np.float32).reshape(shape))
-    distances.flags.writeable = False
-    return distances
-
-
-def distances_among(descriptions: np.ndarray) -> np.ndarray:
-    """Between all pairs of calls. The latest answer is kept, since a slider asks for it again and again."""
-    return _all_pairs(descriptions.astype(np.float32).tobytes(), descriptions.shape)
-
-
-def learn_catalogue(
-    descriptions: np.ndarray, ids: np.ndarray, *, lumping: float = 1, own_group: OwnFunction | None = None
-) -> Catalogue:
-    """Group these calls into types t01, t02, ..., commonest first, and keep examples of each."""
-    labels, examples = np.empty(0, int), np.empty(0, int)
-    if len(descriptions) and own_group:
-        # As an example, each call keeps the very label that it was given, whatever its neighbours have.
-        labels, examples = own_groups(own_group, distances_among(descriptions)), np.arange(len(ids))
-    elif len(descriptions):
-        distances = distances_among(descriptions)
-        labels = group(distances, limit=lumping * LIMIT)
-        for label in np.unique(labels[labels != NO_GROUP]):
-            members = np.flatnonzero(labels == label)
-            chosen = spread_out(distances[np.ix_(members, members)], EXAMPLES_PER_TYPE)
-            examples = np.r_[examples, members[chosen]]
-    types = np.array(["" if label == NO_GROUP else f"t{label + 1:02}" for label in labels[examples]], str)
-    return Catalogue(descriptions[examples], types, ids[examples], np.empty(0))._with_reach()
+        return to_type
+    return near(np.column_stack([to_examples, *[np.maximum(middling, to_type)] * NEAREST]))

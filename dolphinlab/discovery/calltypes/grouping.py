@@ -1,129 +1,122 @@
 """From distances between calls to types, without being told how many there are (lesson 6)."""
 
-from typing import NamedTuple
-
 import numpy as np
-from numba import njit
+
+from dolphinlab.discovery.calltypes.merging import LEAST_SHARE, Groups, Terms, merge
+from dolphinlab.threads import in_threads
 
 NO_GROUP = -1
-LIMIT = 3.95  # the highest cost at which two groups still merge
-DISCOUNT = 0.6  # the cost of each tenfold drop in the share of neighbours that two groups have in each other
-TIGHTNESS = 1.2  # the cost of each unit of distance beyond what the groups' own spread explains
+TERMS = Terms(limit=3.72, discount=0.6, tightness=1.1, even_gap=0.53, wall=7.0, bridge=30.0, half_say=9.0)
+CLEAN_REPEAT, _NOISY_REPEAT = 2.2, 3.1  # the bounds of `repeat_distance`
+_CLOSEST, _SLACK = 0.25, 1.3  # repeats lie up to this many times further apart than this share of the calls
+_LONELY = 1.15  # times the repeat distance: a call with no neighbour so near founds no type
+_NOISE_SAY = 0.2  # how far the limit follows the repeat distance
 _TWINS = 0.4  # closer than this, two calls are copies of one sound
 _REACH_FACTOR, _REACH_POWER, _LEAST_REACH = 0.11, 0.7, 1.5  # the rank at which a link has faded to 1/e
 _CROWD_REACHES, _LINKED_REACHES = 4, 5  # how many neighbours measure a crowd, and how many are linked
-_LEAST_SHARE = 1e-3  # of neighbours, which two groups count as having in each other
-_LARGER_SAY = 0.25  # against the smaller group's links alone, common types would swallow rare ones
-_USUAL_SPREAD = 1.3  # two parts of one type lie up to this many times their own spread apart
+_RESAMPLES, _KEPT, _WOBBLE = 8, 0.8, 0.08  # each keeps this share of the calls, and moves the limit so far
+_MOST_RESAMPLED = 60  # calls of one type
+
+
+def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
+    """The columns of each row's `count` least distances, least first."""
+    some = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    return np.take_along_axis(some, np.take_along_axis(distances, some, axis=1).argsort(axis=1), axis=1)
+
+
+def _to_others(distances: np.ndarray) -> np.ndarray:
+    others = distances.copy()
+    np.fill_diagonal(others, np.inf)
+    return others
 
 
 def neighbour_links(distances: np.ndarray) -> np.ndarray:
     """How strongly each pair are neighbours. Ranks, unlike distances, suit tight and loose types alike."""
     count = len(distances)
     reach = max(_LEAST_REACH, _REACH_FACTOR * count**_REACH_POWER)
-    others = distances + np.diag(np.full(count, np.inf, np.float32))
     # A call in a dense crowd is near everyone; discounting that stops it from being everyone's neighbour.
-    crowding = np.sort(distances, axis=1)[:, : int(_CROWD_REACHES * reach)].mean(axis=1) + 1e-6
-    nearest = np.argsort(others / np.sqrt(crowding), axis=1)[
-        :, : min(count - 1, int(_LINKED_REACHES * reach))
-    ]
+    crowd = min(count, int(_CROWD_REACHES * reach))
+    crowding = np.partition(distances, crowd - 1, axis=1)[:, :crowd].mean(axis=1) + 1e-6
+    nearest = _nearest(_to_others(distances) / np.sqrt(crowding), min(count - 1, int(_LINKED_REACHES * reach)))
     links = np.zeros((count, count), np.float32)
     np.put_along_axis(links, nearest, np.exp(-np.arange(nearest.shape[1]) / reach), axis=1)
     return (links + links.T) / 2
 
 
-class _Groups(NamedTuple):
-    """What merging needs to know. A group has the number of its first call, and size 0 once merged away."""
-
-    sizes: np.ndarray
-    degrees: np.ndarray  # each group's links in all
-    sums: np.ndarray  # [group, group]: of the distances between their calls
-    links: np.ndarray  # [group, group]
-    spreads: np.ndarray  # the mean distance within each
-
-
-@njit(cache=True, nogil=True)
-def _price(groups: _Groups, i: int, discount: float, tightness: float, costs: np.ndarray) -> None:
-    """Fill in what it costs to merge group i with each other group."""
-    sizes, degrees, sums, links, spreads = groups
-    for j in range(len(sizes)):
-        if j == i or not sizes[j]:
-            costs[j] = np.inf
-            continue
-        apart = sums[i, j] / (sizes[i] * sizes[j])
-        shared = np.log10(_LEAST_SHARE)
-        if links[i, j]:
-            small, large = min(degrees[i], degrees[j]), max(degrees[i], degrees[j])
-            shared = np.log10(links[i, j] / (small * (large / small) ** _LARGER_SAY) + _LEAST_SHARE)
-        costs[j] = apart - discount * shared
-        if min(sizes[i], sizes[j]) > 1:
-            costs[j] += tightness * max(0.0, apart - _USUAL_SPREAD * (spreads[i] + spreads[j]) / 2)
-
-
-@njit(cache=True, nogil=True)
-def _absorb(groups: _Groups, a: int, b: int) -> None:
-    """Make group b a part of group a."""
-    sizes, degrees, sums, links, spreads = groups
-    within = sums[a, a] + 2 * sums[a, b] + sums[b, b]
-    sizes[a], sizes[b] = sizes[a] + sizes[b], 0
-    degrees[a] += degrees[b]
-    for i in range(len(sizes)):
-        if sizes[i]:
-            sums[i, a] = sums[a, i] = sums[a, i] + sums[b, i]
-            links[i, a] = links[a, i] = links[a, i] + links[b, i]
-    sums[a, a], spreads[a] = within, within / (sizes[a] * (sizes[a] - 1))
-
-
-@njit(cache=True, nogil=True)
-def _merge(groups: _Groups, limit: float, discount: float, tightness: float) -> np.ndarray:
-    """Merge the cheapest two groups until that costs more than `limit`. Returns each call's group."""
-    sizes, count = groups.sizes, len(groups.sizes)
-    labels, partners, costs = np.arange(count), np.zeros(count, np.int64), np.empty((count, count))
-    cheapest = np.empty(count)  # the cost of merging each group with its partner
-    for i in range(count):
-        _price(groups, i, discount, tightness, costs[i])
-        partners[i] = np.argmin(costs[i])
-        cheapest[i] = costs[i, partners[i]]
-    while cheapest.min() <= limit:
-        a = int(np.argmin(cheapest))
-        b = partners[a]
-        _absorb(groups, a, b)
-        labels[labels == b] = a
-        cheapest[b] = np.inf
-        _price(groups, a, discount, tightness, costs[a])
-        for i in range(count):
-            if sizes[i]:
-                costs[i, a], costs[i, b] = costs[a, i], np.inf
-        for i in range(count):
-            if sizes[i] and (i == a or partners[i] == a or partners[i] == b):
-                partners[i] = np.argmin(costs[i])
-                cheapest[i] = costs[i, partners[i]]
-            elif sizes[i] and costs[i, a] < cheapest[i]:
-                partners[i], cheapest[i] = a, costs[i, a]
-    return labels
+def repeat_distance(distances: np.ndarray) -> float:
+    """How far apart two repeats of one call may lie here. Noise and varied recorders make it larger."""
+    nearest = np.where(distances < _TWINS, _NOISY_REPEAT, distances).min(axis=1)
+    return float(np.clip(_SLACK * np.quantile(nearest, _CLOSEST), CLEAN_REPEAT, _NOISY_REPEAT))
 
 
 def by_size(labels: np.ndarray) -> np.ndarray:
-    """The same groups, numbered from the largest."""
-    largest_first = np.argsort(-np.bincount(labels), kind="stable")
-    return np.argsort(largest_first)[labels]
+    """The same groups, numbered from the largest. A negative label becomes NO_GROUP."""
+    groups, grouped = np.full(len(labels), NO_GROUP), labels >= 0
+    _, numbers, sizes = np.unique(labels[grouped], return_inverse=True, return_counts=True)
+    groups[grouped] = np.argsort(np.argsort(-sizes, kind="stable"))[numbers]
+    return groups
+
+
+def _merged(distances: np.ndarray, links: np.ndarray, terms: Terms) -> np.ndarray:
+    """Each call's group, which has the number of its first call."""
+    count, sums, links = len(links), distances.astype(float, "C"), links.astype(float, "C")
+    degrees, walled = links.sum(axis=1) + LEAST_SHARE, np.zeros((count, count), bool)
+    groups = Groups(np.arange(count), np.ones(count), degrees, np.zeros(count), sums, links, sums**2, walled)
+    if count:
+        merge(groups, Terms(*np.minimum(terms, np.finfo(np.float32).max)))  # infinity marks what cannot merge
+    return groups.labels
 
 
 def group(
-    distances: np.ndarray, *, limit: float = LIMIT, discount: float = DISCOUNT, tightness: float = TIGHTNESS
+    distances: np.ndarray, *, lumping: float = 1, repeat: float | None = None, **changes: float
 ) -> np.ndarray:
-    """Each call's group, numbered from the largest, or NO_GROUP for a call that stays alone.
+    """Each call's group, numbered from the largest, or NO_GROUP for a one-off.
 
     This is average linkage in which two groups count as further apart the fewer neighbours they have in
-    each other, and the tighter each is. A type that varies by degrees holds together, and two stereotyped
-    ones stay apart.
+    each other, and the tighter each is. The limit decides between small groups. Larger ones show by
+    themselves whether a gap lies between them, so a type that varies by degrees holds together, and two
+    stereotyped ones stay apart.
+
+    lumping: scales the limit and the repeat distance.
+    repeat: by default, the `repeat_distance` of these calls.
+    changes: other values for any of `TERMS`.
     """
+    terms, repeat = TERMS._replace(**changes), repeat or repeat_distance(distances)
+    terms = terms._replace(limit=lumping * (terms.limit + _NOISE_SAY * (repeat - CLEAN_REPEAT)))
     # Copies would fill each other's lists of neighbours, so the first stands for all.
     firsts, copy_of = np.unique((distances < _TWINS).argmax(axis=1), return_inverse=True)
-    distances = distances[np.ix_(firsts, firsts)]
-    links = neighbour_links(distances).astype(float)
-    degrees = links.sum(axis=1) + _LEAST_SHARE
-    alone = _Groups(np.ones(len(links)), degrees, distances.astype(float, "C"), links, np.zeros(len(links)))
-    highest = min(float(limit), np.finfo(float).max)  # an infinite cost marks what cannot be merged
-    labels = _merge(alone, highest, float(discount), float(tightness))[copy_of]
-    return np.where(np.bincount(labels)[labels] > 1, by_size(labels), NO_GROUP)
+    distinct = distances[np.ix_(firsts, firsts)]
+    able = np.flatnonzero(_to_others(distinct).min(axis=1) <= _LONELY * lumping * repeat)
+    labels, among_able = np.arange(len(firsts)), np.ix_(able, able)
+    labels[able] = able[_merged(distinct[among_able], neighbour_links(distinct)[among_able], terms)]
+    labels = labels[copy_of]
+
+    # One-offs may be each other's nearest without being alike, so half of a type's calls must be repeats.
+    repeats = ((_to_others(distances) <= lumping * repeat) & (labels[:, None] == labels)).any(axis=1)
+    is_type = 2 * np.bincount(labels, repeats) >= np.bincount(labels)
+    return by_size(np.where(is_type[labels], labels, NO_GROUP))
+
+
+def _found_again(groups: np.ndarray, again: np.ndarray, count: int) -> np.ndarray:
+    """For each group, the Jaccard index with the most alike of the groups `again`; NaN if it is absent."""
+    shared = np.zeros((count + 1, again.max(initial=0) + 2))
+    np.add.at(shared, (groups, again), 1)  # NO_GROUP takes the last row and column
+    sizes = shared.sum(axis=1, keepdims=True)
+    jaccard = shared / np.maximum(sizes + shared.sum(axis=0) - shared, 1)
+    return np.where(sizes[:-1, 0] > 1, jaccard[:-1, :-1].max(axis=1), np.nan)
+
+
+def stabilities(distances: np.ndarray, groups: np.ndarray, *, lumping: float, repeat: float) -> np.ndarray:
+    """For each group, from 0 to 1: how well it comes back from resampled calls, with a slightly moved limit."""
+    count = groups.max(initial=NO_GROUP) + 1
+
+    def resample(turn: int) -> np.ndarray:
+        rng, rows = np.random.default_rng(turn), []
+        for number in range(NO_GROUP, count):
+            members = rng.permutation(np.flatnonzero(groups == number))
+            rows.append(members[: min(max(2, round(_KEPT * len(members))), _MOST_RESAMPLED)])
+        kept, wobble = np.sort(np.concatenate(rows)), np.linspace(1 - _WOBBLE, 1 + _WOBBLE, _RESAMPLES)[turn]
+        again = group(distances[np.ix_(kept, kept)], lumping=lumping * wobble, repeat=repeat)
+        return _found_again(groups[kept], again, count)
+
+    return np.mean(list(in_threads(resample, range(_RESAMPLES))), axis=0) if count else np.empty(0)

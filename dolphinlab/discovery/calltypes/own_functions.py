@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dolphinlab.discovery.calltypes.cues import stretch
-from dolphinlab.discovery.calltypes.grouping import NO_GROUP, by_size
+from dolphinlab.discovery.calltypes.grouping import by_size
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.errors import InputError
 
@@ -80,6 +80,4 @@ def own_groups(group: OwnFunction, distances: np.ndarray) -> np.ndarray:
         raise InputError(
             f"{group.name} must give a whole number for each of {len(distances)} calls, not {labels!r:.80}."
         )
-    groups, grouped = np.full(len(labels), NO_GROUP), labels >= 0
-    groups[grouped] = by_size(np.unique(labels[grouped], return_inverse=True)[1])
-    return groups
+    return by_size(labels.astype(int))
