@@ -12,8 +12,14 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.arguments import checked
-from dolphinlab.commands.analysis import Folder, Options, analyse
-from dolphinlab.commands.recordings import Recordings, check
+from dolphinlab.commands.analysis import Folder, Options, Task, analyse
+from dolphinlab.commands.contours import discover_contours
+from dolphinlab.commands.marks import Marks
+from dolphinlab.commands.recordings import Recordings
+from dolphinlab.files.columns import Columns
+from dolphinlab.files.metadata import Table
+from dolphinlab.files.traces import are_contours
+from functools import partial
 from dolphinlab.commands.workers import fingerprint
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
 from dolphinlab.discovery.learning import PatternModels, learn_patterns, learn_types
@@ -27,7 +33,6 @@ from dolphinlab.files.ownership import digest
 from dolphinlab.settings import PATTERNS, Settings
 
 log = logging.getLogger("dolphinlab")
-_WHOLE = 0.99  # an example that fills this share of its file is a clip
 
 
 @dataclass(frozen=True)
@@ -36,39 +41,6 @@ class Learned:
 
     models: PatternModels
     random_state: dict
-
-
-def _survey_examples(table: pd.DataFrame, recordings: Recordings) -> Examples:
-    """The user's examples as stretches of surveyed recordings."""
-    scales, sources = recordings.scales, {}
-    for path, rows in table.groupby("path", sort=False):
-        duration_s = open_audio(path).duration_s
-        whole = float((rows["offset_s"] - rows["onset_s"]).max()) > _WHOLE * duration_s
-        sources[str(path)] = source = check(
-            path, recordings.settings.channel, scales, whole and scales.frames(duration_s) < MAX_CLIP_FRAMES
-        )
-        if isinstance(source, str):
-            log.warning(f"The examples in {path.name} are left out: {source}")
-    surveyed = recordings.beside(sources)
-    table = table.assign(path=table["path"].map(str)).sort_values(["path", "onset_s"])
-    table = table[table["path"].isin(list(surveyed))]
-    if table.empty:
-        raise InputError("None of the examples can be analysed.")
-    lengths = table["path"].map({name: recording.survey.frames for name, recording in surveyed.items()})
-    starts = np.minimum(table["onset_s"] // scales.hop_s, lengths - 1)
-    stops = np.clip(np.ceil(table["offset_s"] / scales.hop_s), starts + 1, lengths)
-    sample = Sample(
-        table["path"].to_numpy(object), np.column_stack([starts, stops]).astype(int), np.full(len(table), -1)
-    )
-    noise = table["noise"].to_numpy(bool)
-    named = ", ".join(sorted(set(table["type"][noise]))) or "none is labelled as such"
-    log.info(f"Learning from {(~noise).sum()} examples of calls and {noise.sum()} of noise ({named}).")
-    return Examples(surveyed, sample[~noise], sample[noise])
-
-
-def _example_facts(table: pd.DataFrame) -> list:
-    digests: Mapping[Path, str] = {path: digest(path) for path in table["path"].unique()}
-    return [[digests[row.path], row.onset_s, row.offset_s, row.type, row.noise] for row in table.itertuples()]
 
 
 def _explain(repertoire: Repertoire, settings: Settings) -> None:
@@ -84,9 +56,7 @@ def _explain(repertoire: Repertoire, settings: Settings) -> None:
         )
 
 
-def _learn(
-    recordings: Recordings, examples: pd.DataFrame | None, examples_key: str | None
-) -> Repertoire | None:
+def _learn(recordings: Recordings, marks: Marks) -> Repertoire | None:
     settings = recordings.settings
     found = sum(len(recording.survey.calls) for recording in recordings.values())
     if not found:
@@ -97,51 +67,36 @@ def _learn(
         return None
     log.info(f"Learning patterns and types from {found} detections.")
     rng = np.random.default_rng(settings.seed)
-    drawn = draw_calls(recordings, rng)
+    drawn, (examples, named) = draw_calls(recordings, rng), marks.teach(recordings)
 
     def the_papers_part() -> Learned:
-        taught = None if examples is None else _survey_examples(examples, recordings)
-        return Learned(learn_patterns(drawn, settings, rng, taught), dict(rng.bit_generator.state))
+        return Learned(learn_patterns(drawn, settings, rng, examples), dict(rng.bit_generator.state))
 
-    learned = recordings.once(Learned, the_papers_part, settings.values(through=PATTERNS), examples_key)
+    learned = recordings.once(Learned, the_papers_part, settings.values(through=PATTERNS), marks.facts["examples"])
     rng.bit_generator.state = learned.random_state
-    repertoire = learn_types(drawn, learned.models, settings, rng)
+    repertoire = learn_types(drawn, learned.models, settings, rng, named)
     _explain(repertoire, settings)
     return repertoire
 
 
-def run_discovery(
-    audio: Sounds,
-    settings: Settings,
-    options: Options,
-    examples: Folder | None,
-    noise: str | Iterable[str] | None,
-) -> pd.DataFrame:
-    """The work behind `discover` and `Study.discover`."""
+def run_discovery(audio: Sounds, settings: Settings, options: Options, **marked: Any) -> pd.DataFrame:
+    """The work behind `discover` and `Study.discover`. `marked` holds the keywords of `Marks.read`."""
     with TemporaryDirectory() as scratch:
         files = named_files(audio, Path(scratch))
-        labels = [noise] if isinstance(noise, str) else [] if noise is None else list(noise)
-        facts: dict[str, Any] = {"command": "discover", "examples": None}
-        table = None if examples is None else read_examples(examples, files)
-        if examples is not None and table is not None:
-            table["noise"] = are_noise(table["type"], labels)
-            facts["examples"] = fingerprint(_example_facts(table))
-            facts["examples_from"] = {
-                "examples": os.path.abspath(os.path.expanduser(examples)),
-                "noise": labels,
-            }
-        elif labels:
-            raise InputError("--noise names labels among the --examples, and there are no examples.")
-        return analyse(files, settings, facts, lambda found: _learn(found, table, facts["examples"]), options)
+        marks = Marks.read(files, settings, Path(scratch), **marked)
+        task = Task({"command": "discover", **marks.facts}, partial(_learn, marks=marks), not settings.group, marks)
+        return analyse(files, settings, task, options)
 
 
 @checked
 def discover(
-    audio: Sounds,
+    audio: Sounds | pd.DataFrame,
     out: Folder | None = None,
     *,
-    examples: Folder | None = None,
+    examples: Table | None = None,
     noise: str | Iterable[str] | None = None,
+    calls: Table | None = None,
+    columns: Columns = None,
     scheduler: str | None = None,
     report: bool = True,
     overwrite: bool = False,
@@ -151,10 +106,12 @@ def discover(
 
     `Study.discover` does the same, and returns all that was found and learned.
 
-    audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either.
+    audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either. Or traced contours.
     out: a folder for the results. A run that was stopped resumes there. With none, nothing is kept.
-    examples: annotations or labelled clips, from which the codebook and the forest learn.
-    noise: the labels of `examples` that mean noise, besides "noise" and "background".
+    examples: annotations or labelled clips. Their labels name the types, and the forest learns from them.
+    noise: the labels that mean noise, besides "noise" and "background".
+    calls: your own boxes, in place of detection. Their times, bands and labels stay.
+    columns: your names for columns of these tables, such as `{"type": "Species"}`.
     scheduler: the address of a dask scheduler, whose workers then do the work on each file.
     report: also write report.html to `out`.
     overwrite: replace the results of a different run in `out`.
@@ -166,5 +123,8 @@ def discover(
     >>> list(calls.columns[:4])
     ['id', 'file', 'onset_s', 'offset_s']
     """
-    options = Options(out, scheduler, report, overwrite)
-    return run_discovery(audio, Settings().change(**settings), options, examples, noise)
+    chosen, options = Settings().change(**settings), Options(out, scheduler, report, overwrite)
+    marked = {"examples": examples, "noise": noise, "calls": calls, "columns": columns}
+    if are_contours(audio):
+        return discover_contours(audio, chosen, options, **marked)
+    return run_discovery(audio, chosen, options, **marked)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from dolphinlab.commands.screening import copies, is_dead
 from dolphinlab.commands.workers import Job, Runner, fingerprint, finish
+from dolphinlab.discovery.calls.boxes import Box, survey_boxes
 from dolphinlab.discovery.calls.excerpts import Recording
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES, Progress, Survey, quietly, survey, survey_clip
 from dolphinlab.discovery.repertoire import Repertoire, Transcript, transcribe
@@ -42,6 +43,11 @@ class Source:
     clip: bool
     sensitivity: float = 1.0
     skip_s: float = 0.0
+    boxes: np.ndarray | None = None  # rows of `Box`, to take in place of detection
+
+    def decisive(self) -> list:
+        boxes = None if self.boxes is None else self.boxes.tolist()
+        return [self.audio.sha256, self.audio.channel, self.clip, self.sensitivity, self.skip_s, boxes]
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,9 @@ def survey_file(source: Source, scales: Scales, progress: Progress = quietly) ->
         )
     while True:
         sound = _sound(audio)
-        if source.clip:
+        if source.boxes is not None:
+            result = survey_boxes(sound, scales, pd.DataFrame(source.boxes, columns=Box._fields), progress=progress)
+        elif source.clip:
             result = survey_clip(sound, scales)
         else:
             result = survey(
@@ -119,7 +127,7 @@ class Recordings(Mapping[str, Recording]):
         self.scales, detection = settings.scales, settings.values(through=DETECTION)
         self.sources = {name: source for name, source in checked.items() if isinstance(source, Source)}
         self._keys = {
-            name: fingerprint(source.audio.sha256, source.clip, source.sensitivity, source.skip_s, detection)
+            name: fingerprint(source.decisive(), detection)
             for name, source in self.sources.items()
         }
         self._held: dict[str, Surveyed] = {}

@@ -9,14 +9,15 @@ from typing import TypeVar
 import numpy as np
 
 from dolphinlab.discovery.calls import CLICKS, Recording
+from dolphinlab.discovery.calls.measurements import KINDS
 from dolphinlab.discovery.calltypes import (
     STEPS,
     Catalogue,
     combine,
     cues,
-    learn_catalogue,
     principal_axes,
 )
+from dolphinlab.discovery.calltypes.naming import Labelled
 from dolphinlab.discovery.calltypes.own_functions import OwnFunction, own_description
 from dolphinlab.discovery.patterns import (
     Forest,
@@ -36,7 +37,7 @@ from dolphinlab.discovery.patterns import (
     variance_floor,
 )
 from dolphinlab.discovery.repertoire import Repertoire, as_call, call_ids, outline_of
-from dolphinlab.discovery.sampling import MAX_CALLS, Drawn, Examples, Piece, Sample, read_pieces, visit
+from dolphinlab.discovery.sampling import MAX_CALLS, Drawn, Examples, Named, Piece, Sample, read_pieces, visit
 from dolphinlab.discovery.sound import Scales
 from dolphinlab.settings import Settings
 from dolphinlab.threads import in_threads
@@ -46,6 +47,7 @@ _FOREST_FRAMES, _NOISE_FRAMES = 6000, 4000
 _SOUNDING_DB = 1  # above the floor
 _SILENT_FRAMES = 8
 _BOXES = 400  # calls from which the way to describe one is learned
+_MOST_LABELLED, _FEWEST_PER_NAME = 1000, 5  # of the user's named calls, which are grouped with the rest
 _USUAL_DISTANCE = 7.0  # between any two calls; a user's own numbers are scaled to it, whatever their unit
 T = TypeVar("T")
 
@@ -92,7 +94,7 @@ def learn_patterns(
 
 
 def learn_types(
-    drawn: Drawn, models: PatternModels, settings: Settings, rng: np.random.Generator
+    drawn: Drawn, models: PatternModels, settings: Settings, rng: np.random.Generator, named: Named | None = None
 ) -> Repertoire:
     """Learn how to describe a call, describe up to MAX_CALLS of them, and group these."""
     calls, order, scales = drawn.calls, drawn.order, settings.scales
@@ -105,8 +107,20 @@ def learn_types(
     descriptions = np.array(described, np.float16).reshape(-1, STEPS, repertoire.dimensions)
     ids = np.array([call_ids(drawn.sample.names[i], calls[i : i + 1], scales)[0] for i in founders], str)
 
-    catalogue = learn_catalogue(descriptions, ids, lumping=settings.lumping, own_group=settings.own("group"))
-    return replace(repertoire, catalogue=catalogue, founders=ids)
+    if named:
+        repertoire = replace(repertoire, labelled=_labelled(named, repertoire, rng))
+    return repertoire.grouping(descriptions, ids, lumping=settings.lumping, own_group=settings.own("group"))
+
+
+def _labelled(named: Named, repertoire: Repertoire, rng: np.random.Generator) -> Labelled:
+    """The user's named calls, described. Where they are many, each name keeps an equal number."""
+    voiced, names = named.kinds != KINDS[CLICKS], np.unique(named.labels)
+    most = max(_FEWEST_PER_NAME, _MOST_LABELLED // max(1, len(names)))
+    each = [at_most(np.flatnonzero(voiced & (named.labels == name)), most, rng) for name in names]
+    rows = np.sort(np.concatenate([np.empty(0, int), *each]))
+    described = _each(named, named.sample[rows], repertoire.scales, repertoire.describe)
+    descriptions = np.array(described, np.float16).reshape(-1, STEPS, repertoire.dimensions)
+    return Labelled(descriptions, named.labels[rows], named.ids[rows])
 
 
 def _read(
@@ -166,7 +180,7 @@ def _noise_frames(
 
 
 def _each(
-    drawn: Drawn, sample: Sample, scales: Scales, function: Callable[[Recording, int, np.ndarray], T]
+    drawn: Drawn | Named, sample: Sample, scales: Scales, function: Callable[[Recording, int, np.ndarray], T]
 ) -> list[T]:
     """`function(recording, call, ratio)` for a sample of the drawn calls."""
     return list(
@@ -220,7 +234,7 @@ def _without_types(
         axes=axes,
         weights=record["weights"],
         draws_whistles=settings.scales.voices > 1,
-        catalogue=Catalogue(*np.empty((4, 0))),
+        catalogue=Catalogue.empty(np.empty((0, STEPS, axes.shape[1]), np.float16)),
         settings=record,
         describer=describer,
     )

@@ -1,14 +1,17 @@
-"""Grouping the calls of a finished study anew, from their descriptions alone."""
+"""Grouping the calls of a finished study anew, or only its untyped ones, from their descriptions alone."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from dolphinlab.discovery.calltypes.founding import distances_among, learn_catalogue
+from dolphinlab.discovery.calltypes.founding import distances_among, grow_catalogue, with_labelled
+from dolphinlab.discovery.patterns import at_most
 from dolphinlab.discovery.repertoire import CROWDED_CONFIDENCE, Repertoire
 from dolphinlab.discovery.sampling import MAX_CALLS, rare_first
 from dolphinlab.settings import Settings
+
+_MOST_LEFT = 10_000  # untyped calls that a second pass groups
 
 
 def _crowded(calls: pd.DataFrame, dense: pd.DataFrame) -> np.ndarray:
@@ -53,23 +56,48 @@ def regroup(
     able = np.flatnonzero(voiced & ~crowded)
     founded = np.isin(ids[able], repertoire.founders) & (not resample)
     founders = able[_founders(descriptions[able], founded, settings.seed)]
-    catalogue = learn_catalogue(
+    learned_with = repertoire.settings | {name: settings.record()[name] for name in ("lumping", "group")}
+    repertoire = replace(repertoire, settings=learned_with).grouping(
         descriptions[founders], ids[founders], lumping=settings.lumping, own_group=settings.own("group")
     )
+    catalogue = repertoire.catalogue
 
     types = np.where(voiced, "", repertoire.click_type).astype(object)
     confidence = np.zeros(len(calls))
     if len(catalogue.ids):  # the founders' distances to the examples are known already
-        examples = pd.Index(ids[founders]).get_indexer(catalogue.ids)
-        distances = distances_among(descriptions[founders])[:, examples]
+        grouped, grouped_ids, _ = with_labelled(descriptions[founders], ids[founders], repertoire.labelled)
+        distances = distances_among(grouped)[: len(founders), pd.Index(grouped_ids).get_indexer(catalogue.ids)]
         types[founders], confidence[founders] = catalogue.assign_by(distances)
     others = np.setdiff1d(np.flatnonzero(voiced), founders)
     types[others], confidence[others] = catalogue.assign(descriptions[others])
-    confidence[crowded] *= CROWDED_CONFIDENCE
+    calls = _retyped(calls, np.arange(len(calls)), types, confidence, crowded)
+    return (calls, repertoire) if settings.group else grow(calls, descriptions, dense, repertoire)
 
-    calls = calls.assign(
-        type=pd.Series(types, calls.index, str),
-        confidence=np.where(voiced, confidence.round(4), calls["confidence"]),
-    )
-    learned_with = repertoire.settings | {name: settings.record()[name] for name in ("lumping", "group")}
-    return calls, replace(repertoire, catalogue=catalogue, founders=ids[founders], settings=learned_with)
+
+def _retyped(
+    calls: pd.DataFrame, rows: np.ndarray, types: np.ndarray, confidence: np.ndarray, crowded: np.ndarray
+) -> pd.DataFrame:
+    """With these rows typed anew. A click train keeps its confidence, and a call that the user named its name."""
+    confidence = np.where(crowded[rows], CROWDED_CONFIDENCE * confidence, confidence).round(4)
+    all_types, all_confidence = calls["type"].to_numpy(object, copy=True), calls["confidence"].to_numpy(float, copy=True)
+    free = ((calls["type"] == "") | (calls["type"] != calls.get("label", ""))).to_numpy()[rows]
+    voiced = free & (calls["kind"] != "clicks").to_numpy()[rows]
+    all_types[rows[free]], all_confidence[rows[voiced]] = types[free], confidence[voiced]
+    return calls.assign(type=pd.Series(all_types, calls.index, str), confidence=all_confidence)
+
+
+def grow(
+    calls: pd.DataFrame, descriptions: np.ndarray, dense: pd.DataFrame, repertoire: Repertoire
+) -> tuple[pd.DataFrame, Repertoire]:
+    """A second pass: new types from the untyped calls. Every old type keeps its name."""
+    ids, voiced, crowded = calls["id"].to_numpy(str), (calls["kind"] != "clicks").to_numpy(), _crowded(calls, dense)
+    left = np.flatnonzero(voiced & ~crowded & (calls["type"] == "").to_numpy())
+    if np.isin(ids[left], repertoire.founders).all():  # they have had their chance
+        return calls, repertoire
+    left, old = at_most(left, _MOST_LEFT, np.random.default_rng(0)), repertoire.catalogue
+    catalogue = grow_catalogue(old, descriptions[left], ids[left], lumping=repertoire.settings.get("lumping", 1))
+    if len(catalogue.ids) == len(old.ids):
+        return calls, repertoire
+    rows = np.flatnonzero(voiced & catalogue[len(old.ids) :].could_sway(descriptions))
+    calls = _retyped(calls, rows, *catalogue.assign(descriptions[rows]), crowded)
+    return calls, replace(repertoire, catalogue=catalogue)

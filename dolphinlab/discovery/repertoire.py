@@ -1,7 +1,7 @@
 """What `discover` learns, and how it is applied to a surveyed recording."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from dolphinlab.discovery.calls.measurements import CLICKS
 from dolphinlab.discovery.calls.survey import Progress, quietly
 from dolphinlab.discovery.calltypes.catalogue import Catalogue
 from dolphinlab.discovery.calltypes.cues import STEPS, Outline, combine, cues, drawn_line, outline
+from dolphinlab.discovery.calltypes.founding import learn_catalogue
+from dolphinlab.discovery.calltypes.naming import NONE_LABELLED, Labelled
 from dolphinlab.discovery.calltypes.own_functions import Call, OwnFunction, own_description
 from dolphinlab.discovery.patterns.decoding import JointModel, segments
 from dolphinlab.discovery.patterns.features import floored, patch_features
 from dolphinlab.discovery.patterns.forest import Forest
+from dolphinlab.discovery.rejections import Rejections, features_of
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spans import join
 from dolphinlab.discovery.sound.spectrogram import decibels
@@ -46,10 +49,22 @@ class Repertoire:
     )  # ids of the calls that were grouped
     describer: OwnFunction | None = None  # in place of all cues
     click_type: str = CLICK_TYPE
+    labelled: Labelled = NONE_LABELLED
+    rejections: Rejections | None = None
 
     @property
     def dimensions(self) -> int:
         return self.axes.shape[1]
+
+    def grouping(
+        self, descriptions: np.ndarray, ids: np.ndarray, *, lumping: float, own_group: OwnFunction | None
+    ) -> "Repertoire":
+        """With the types that these calls fall into."""
+        clean = self.draws_whistles and bool(len(self.call_codebook))  # a user's own function has no codebook
+        catalogue = learn_catalogue(
+            descriptions, ids, lumping=lumping, own_group=own_group, labelled=self.labelled, clean=clean
+        )
+        return replace(self, catalogue=catalogue, founders=ids)
 
     def describe(self, recording: Recording, call: int, ratio: np.ndarray) -> np.ndarray:
         """One call as [step, dimension]. `ratio` is its power over background."""
@@ -81,6 +96,7 @@ class Transcript:
     """For each call of a survey, and for the recording, what a repertoire makes of it."""
 
     accepted: np.ndarray  # false where the forest takes the call for noise
+    like_rejected: np.ndarray  # and true where it learned that from a review
     types: np.ndarray
     confidence: np.ndarray
     descriptions: np.ndarray
@@ -118,17 +134,20 @@ def _decode(ratio: np.ndarray, calls: np.ndarray, repertoire: Repertoire) -> tup
         accepted[:] = [
             (signal & sounding)[a:b].sum() >= _LEAST_SIGNAL * sounding[a:b].sum() for a, b in calls
         ]
-    # A snap beside a call may fit a pattern too, but it is no part of one.
-    inside = np.zeros(len(image) + 1, bool)
-    for start, stop in calls[accepted]:
-        inside[start:stop] = True
-    return found[[inside[start:stop].any() for start, stop, _ in found]], accepted
+    return found, accepted
+
+
+def _within(patterns: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """The patterns that touch any of these calls. A snap beside a call may fit one too, but is no part of it."""
+    ended = np.searchsorted(np.sort(spans[:, 1]), patterns[:, 0], "right")
+    return patterns[np.searchsorted(spans[:, 0], patterns[:, 1]) > ended]
 
 
 def transcribe(recording: Recording, repertoire: Repertoire, *, progress: Progress = quietly) -> Transcript:
     """Decode a recording into patterns, and give each of its calls a type."""
     scales, calls, spans = repertoire.scales, recording.survey.calls, recording.spans()
     accepted, clicks = np.ones(len(calls), bool), calls["kind"] == CLICKS
+    like_rejected = np.zeros(len(calls), bool)
     descriptions = np.zeros((len(calls), STEPS, repertoire.dimensions), np.float16)
     types = np.where(clicks, repertoire.click_type, "").astype(object)
     counts = np.nan_to_num(calls["click_rate_hz"]) * np.ptp(spans, axis=1) * scales.hop_s
@@ -150,9 +169,14 @@ def transcribe(recording: Recording, repertoire: Repertoire, *, progress: Progre
                         descriptions[i] = repertoire.describe(recording, i, ratio[slice(*spans[i] - start)])
         voiced = first + np.flatnonzero(~clicks[first:last])
         types[voiced], confidence[voiced] = repertoire.catalogue.assign(descriptions[voiced])
+        if repertoire.rejections and not repertoire.clips:
+            own = slice(first, last)
+            like_rejected[own] = repertoire.rejections.refuses(features_of(calls[own], descriptions[own]))
         return np.concatenate(patterns)
 
     parts = list(batches(regions(recording, scales), scales))
     patterns = [np.empty((0, 3), int), *progress(in_threads(work, parts), "Decoding", len(parts))]
     confidence[calls["crowded"]] *= CROWDED_CONFIDENCE
-    return Transcript(accepted, types.astype(str), confidence, descriptions, np.concatenate(patterns))
+    accepted &= ~like_rejected
+    found = _within(np.concatenate(patterns), spans[accepted])
+    return Transcript(accepted, like_rejected, types.astype(str), confidence, descriptions, found)

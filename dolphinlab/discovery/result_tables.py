@@ -7,6 +7,7 @@ import pandas as pd
 
 from dolphinlab.discovery.calls.measurements import KINDS, TONAL
 from dolphinlab.discovery.calls.parameters import PARAMETERS
+from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.discovery.sound.scales import Scales
 
 
@@ -77,3 +78,20 @@ def contour_points(start: int, line_hz: np.ndarray, scales: Scales) -> tuple[np.
     frames = np.arange(len(line_hz))
     frames = frames[(frames % scales.frames(scales.window_s) == 0) | (frames == len(line_hz) - 1)]
     return _times(start + frames + 0.5, scales), line_hz[frames]
+
+
+def types_table(calls: pd.DataFrame, repertoire: Repertoire | None) -> pd.DataFrame:
+    """types.csv: each type's calls, its stability, and how well the user's examples of it are named."""
+    counts = calls["type"][calls["type"] != ""].value_counts()
+    known = repertoire.catalogue if repertoire else None
+    examples = pd.Series(repertoire.labelled.labels if repertoire else [], dtype=str).value_counts()
+    table = pd.DataFrame(
+        {
+            "calls": counts,
+            "stability": pd.Series(known.stabilities if known else {}, dtype=float).round(2),
+            "examples": examples,
+            "name_accuracy": pd.Series(known.name_accuracy if known else {}, dtype=float).round(3),
+        }
+    ).loc[counts.index.union(examples.index)]
+    table = table.fillna({"calls": 0, "examples": 0}).astype({"calls": int, "examples": int})
+    return table.sort_values("calls", ascending=False, kind="stable").reset_index(names="type")

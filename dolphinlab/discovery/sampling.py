@@ -50,6 +50,17 @@ class Examples:
 
 
 @dataclass(frozen=True)
+class Named:
+    """Calls whose labels name types, in order of recording and start."""
+
+    recordings: Mapping[str, Recording]
+    sample: Sample
+    labels: np.ndarray
+    ids: np.ndarray
+    kinds: np.ndarray
+
+
+@dataclass(frozen=True)
 class Piece:
     """A stretch with a margin, as the first steps of the paper see it."""
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dolphinlab.discovery.calltypes.catalogue import Catalogue
 from dolphinlab.discovery.patterns.dtw import References
+from dolphinlab.discovery.rejections import with_rejections
 from dolphinlab.discovery.repertoire import Repertoire
 
 _CORRECTED_PER_TYPE = 200  # calls placed by the expert that become examples
@@ -73,7 +74,14 @@ def with_corrections(
     """A repertoire that has learned from a review. `names` gives each automatic type's present name."""
     catalogue = corrected_catalogue(repertoire.catalogue, calls, names, ids, descriptions)
     click_type = names.get(repertoire.click_type, repertoire.click_type)
-    return dataclasses.replace(repertoire, catalogue=catalogue, click_type=click_type)
+    labels = np.array([names.get(label, label) for label in repertoire.labelled.labels], str)
+    return dataclasses.replace(
+        repertoire,
+        catalogue=catalogue,
+        click_type=click_type,
+        labelled=dataclasses.replace(repertoire.labelled, labels=labels),
+        rejections=with_rejections(repertoire.rejections, calls, ids, descriptions),
+    )
 
 
 def with_hand_edits(

@@ -1,6 +1,7 @@
 """Repertoires on disk, with an expert's corrections, and the descriptions of a result folder's calls."""
 
 import dataclasses
+import re
 import typing
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from dolphinlab.discovery.calltypes.naming import NONE_LABELLED
 from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.discovery.sound.scales import stored_scales
 from dolphinlab.discovery.teaching import with_corrections, with_hand_edits
@@ -57,16 +59,24 @@ def save(path: Path, record: Any) -> None:
     )
 
 
-def _from_format_1(facts: Mapping[str, Any], codes: int) -> dict[str, Any]:
+def _from_format_1(facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """A repertoire of format 1 describes every call by its box, with weights that it does not state."""
     scales = stored_scales({name.removeprefix("scales."): facts[name] for name in facts if "scales." in name})
     weights = {"shape": 1.0, "texture": 0.8, "pitch": 0.28, "place": 0.4, "lines": 0.27, "length": 0.25}
+    numbers = [int(name[1:]) for name in arrays["catalogue.types"].tolist() if re.fullmatch(r"t\d+", name)]
     return {
         **facts,
+        **_flatten(NONE_LABELLED, "labelled."),
+        "rejections": None,
+        "catalogue.stability": np.full(len(arrays["catalogue.types"]), np.nan),
+        "catalogue.repeat": 2.2,
+        "catalogue.furthest": 3.1,
+        "catalogue.issued": max(numbers, default=0),
+        "catalogue.name_accuracy": {},
         "scales.voices": scales.voices,
         "weights": weights,
         "draws_whistles": False,
-        "settings": {"scales": dataclasses.asdict(scales), "clips": facts["clips"], "codes": codes},
+        "settings": {"scales": dataclasses.asdict(scales), "clips": facts["clips"], "codes": len(arrays["codebook"])},
         "founders": np.empty(0, str),
         "describer": None,
     }
@@ -76,7 +86,7 @@ def load(path: Path, kind: type[T]) -> T:
     facts, arrays = load_model(path, kind.__name__.lower())
     try:
         if kind is Repertoire and "weights" not in facts:
-            facts = _from_format_1(facts, len(arrays["codebook"]))
+            facts = _from_format_1(facts, arrays)
         return _build(kind, facts | arrays)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: a part is missing.") from error

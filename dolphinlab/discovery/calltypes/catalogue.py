@@ -72,6 +72,12 @@ class Catalogue:
         types, confidence = zip(*(self.assign_by(self._references.distances(part)) for part in parts))
         return np.concatenate(types), np.concatenate(confidence)
 
+    def could_sway(self, descriptions: np.ndarray) -> np.ndarray:
+        """Which calls lie near enough to an example that it could change their type or its confidence."""
+        parts = (descriptions[i : i + _AT_ONCE].astype(np.float32) for i in range(0, len(descriptions), _AT_ONCE))
+        nearest = np.concatenate([self._references.distances(part).min(axis=1) for part in parts])
+        return nearest <= _NO_RIVAL * self.furthest
+
     def assign_by(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`assign`, from the distances as [call, example]. These are overwritten."""
         calls, closest = np.arange(len(distances)), distances.argmin(axis=1)
