@@ -98,7 +98,7 @@ class Study(Holdings):
         settings: Settings | None = None,
         *,
         out: Folder | None = None,
-        examples: Folder | None = None,
+        examples: Table | None = None,
         noise: str | Iterable[str] | None = None,
         calls: Table | None = None,
         columns: Columns = None,
@@ -119,8 +119,8 @@ class Study(Holdings):
             refuse_for_contours(examples=examples, noise=noise, calls=calls, scheduler=scheduler)
             study = traced_study(cls, read_traces(audio, columns), chosen)  # type: ignore[arg-type]
             return study._kept(options)._with(study.settings)
-        more = _given(calls=calls, columns=columns)
-        study = cls._made_by(lambda how: run_discovery(audio, chosen, how, examples, noise, **more), options)
+        marked = {"examples": examples, "noise": noise, "calls": calls, "columns": columns}
+        study = cls._made_by(lambda how: run_discovery(audio, chosen, how, **marked), options)
         return study._with(chosen)
 
     @classmethod
@@ -252,8 +252,11 @@ class Study(Holdings):
             log.warning(
                 f"The calls were {', then '.join(self.steps)}. The new study starts from the recordings."
             )
-        examples, noise, options = taught.get("examples"), taught.get("noise"), Options(earlier=self._earlier)
-        study = self._made_by(lambda how: run_discovery(files, settings, how, examples, noise), options)
+        if self._facts.get("calls"):
+            boxes = self.calls.reindex(columns=["file", "onset_s", "offset_s", "low_hz", "high_hz", "label"])
+            taught = taught | {"calls": boxes}
+        options = Options(earlier=self._earlier)
+        study = self._made_by(lambda how: run_discovery(files, settings, how, **taught), options)
         return study._with(settings)
 
     @checked

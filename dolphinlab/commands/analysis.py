@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,15 @@ from dolphinlab.comparison.rules import find_rules
 from dolphinlab.discovery.calls.measurements import CALL
 from dolphinlab.discovery.calls.survey import Survey
 from dolphinlab.discovery.calltypes.cues import STEPS
+from dolphinlab.discovery.regrouping import grow
 from dolphinlab.discovery.repertoire import Repertoire, Transcript, call_ids
-from dolphinlab.discovery.result_tables import calls_table, contour_points, dense_table, patterns_table
+from dolphinlab.discovery.result_tables import (
+    calls_table,
+    contour_points,
+    dense_table,
+    patterns_table,
+    types_table,
+)
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.errors import InputError
 from dolphinlab.files import exports
@@ -35,11 +42,16 @@ from dolphinlab.files.stages import keep_parts, kept_parts
 from dolphinlab.files.tables import write_table
 from dolphinlab.settings import Settings
 
+if TYPE_CHECKING:  # `annotate` has no marks, and is spared their slow imports
+    from dolphinlab.commands.marks import Marks
+
 log = logging.getLogger("dolphinlab")
 Folder = str | os.PathLike[str]
 WORK = f"{HIDDEN}/work"  # what an unfinished run has done so far
 _TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv")
-OUTPUTS = (*_TABLES, REMOVED, DENSE, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
+TYPES = "types.csv"
+OUTPUTS = (*_TABLES, TYPES, REMOVED, DENSE, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
+_LIKE_REJECTED = "like calls rejected in review"
 _LIKE_NOISE, _MACHINE = "like the examples of noise", "a machine's pitch or rhythm"
 
 
@@ -100,8 +112,9 @@ def _noting_removed(
     """Pass the transcripts on, and add to `removed` the detections that the forest took for noise."""
     for name, survey, transcript in transcripts:
         if not transcript.accepted.all():
+            reasons = np.where(transcript.like_rejected, _LIKE_REJECTED, _LIKE_NOISE)
             removed.append(
-                calls_table(survey.calls[~transcript.accepted], scales, files=name).assign(reason=_LIKE_NOISE)
+                calls_table(survey.calls, scales, files=name).assign(reason=reasons)[~transcript.accepted]
             )
         yield name, survey, transcript
 
@@ -142,15 +155,31 @@ def write_report(folder: Path) -> None:
     log.info(f"Open {render_report('discover', folder)} to see and hear the result.")
 
 
-def _fill(out: Path, recordings: Recordings, repertoire: Repertoire | None) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Task:
+    """What sets `discover` and `annotate` apart."""
+
+    facts: Mapping[str, Any]  # that decide the result, besides the settings and the audio
+    repertoire_of: Callable[[Recordings], Repertoire | None]
+    grow: bool  # the untyped calls may found types in a second pass
+    marks: "Marks | None" = None
+
+
+def _fill(out: Path, recordings: Recordings, task: Task) -> pd.DataFrame:
     transcripts: Iterable[tuple[str, Survey, Transcript]] = ()
-    if repertoire:
+    if repertoire := task.repertoire_of(recordings):
         save(out / REPERTOIRE, repertoire)
         transcripts = recordings.transcripts(repertoire, digest(out / REPERTOIRE)[:32])
     parts = [calls_table(np.empty(0, CALL), recordings.scales).assign(reason="")]
     transcripts = _noting_removed(transcripts, recordings.scales, parts)
     calls, patterns = _collect(transcripts, recordings.scales, out)
-    table = recordings.table()
+    table, dense = recordings.table(), dense_table(recordings.dense, recordings.scales)
+    calls = task.marks.onto(calls) if task.marks else calls
+    if repertoire and task.grow and len(calls):
+        calls, repertoire = grow(
+            calls, np.load(out / DESCRIPTIONS, mmap_mode="r")["description"], dense, repertoire
+        )
+        save(out / REPERTOIRE, repertoire)
     calls, patterns = (
         _within_audio(calls, table, whole=recordings.settings.clips),
         _within_audio(patterns, table),
@@ -163,7 +192,8 @@ def _fill(out: Path, recordings: Recordings, repertoire: Repertoire | None) -> p
     write_table(removed.drop(columns=["id", "type", "confidence"]), out / REMOVED)
     for reason, count in removed["reason"].value_counts().items():
         log.warning(f"Detections that are left out ({reason}): {count}. See {REMOVED}.")
-    write_table(dense_table(recordings.dense, recordings.scales), out / DENSE)
+    write_table(dense, out / DENSE)
+    write_table(types_table(calls, repertoire), out / TYPES)
     write_tables(out, {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls})
     types = calls["type"][calls["type"] != ""]
     log.info(
@@ -208,31 +238,28 @@ def _work_folder(claimed: Claim, earlier: Iterable[Path], code: str) -> Path:
 def analyse(
     files: Mapping[str, Path],
     settings: Settings,
-    facts: Mapping[str, Any],
-    repertoire_of: Callable[[Recordings], Repertoire | None],
+    task: Task,
     options: Options,
 ) -> pd.DataFrame:
-    """Survey the files, get a repertoire for them, apply it and write the results. Returns the calls.
-
-    `facts` holds whatever else decides the result.
-    """
+    """Survey the files, get a repertoire for them, apply it and write the results. Returns the calls."""
     code, out = code_version(), options.out
     with runner(options.scheduler, code) as run, TemporaryDirectory() as scratch:
         folder = Path(scratch if out is None else out).expanduser()
         checked = check_all(files, settings)
+        checked = task.marks.into(checked) if task.marks else checked
         sounds = {name: source.audio for name, source in checked.items() if isinstance(source, Source)}
         audio = {
             name: {"path": stored_path(path), "sha256": sounds[name].sha256 if name in sounds else None}
             for name, path in files.items()
         }
-        decisive = {**facts, **settings.record(), "code": code, "audio": audio}
+        decisive = {**task.facts, **settings.record(), "code": code, "audio": audio}
         outputs = [*OUTPUTS, *array_outputs(files.values())]
         with claim(folder, decisive, outputs, shared=exports.OUTPUTS, overwrite=options.overwrite) as claimed:
             # A user's function may lean on more than its own source, so it may now give other results.
             calls = _finished(claimed, again=options.overwrite or bool(settings.describe or settings.group))
             if calls is None:
                 recordings = Recordings(checked, settings, _work_folder(claimed, options.earlier, code), run)
-                calls = _fill(claimed.draft, recordings, repertoire_of(recordings))
+                calls = _fill(claimed.draft, recordings, task)
                 copy_arrays(files.values(), claimed.draft)
                 publish_results(claimed)
                 note_stamps(folder, sounds.values())

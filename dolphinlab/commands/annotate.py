@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from dolphinlab.arguments import checked
-from dolphinlab.commands.analysis import Folder, Options, analyse
+from dolphinlab.commands.analysis import Folder, Options, Task, analyse
 from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.errors import InputError
 from dolphinlab.files.arrays import Sounds, named_files
@@ -29,6 +29,7 @@ def run_annotation(
     options: Options,
     *,
     clips: bool | None,
+    grow: bool = False,
     **reading: Any,
 ) -> pd.DataFrame:
     """The work behind `annotate` and `Study.annotate`. `source` tells this repertoire from any other."""
@@ -42,10 +43,11 @@ def run_annotation(
     if clips:
         reading.setdefault("sensitivity", 1.0)  # that of the repertoire does not apply
     settings = Settings.from_record(repertoire.settings).change(clips=bool(clips), **reading)
-    facts = {"command": "annotate", "repertoire": source}
+    facts = {"command": "annotate", "repertoire": source, "grow": grow}
+    task = Task(facts, lambda _: replace(repertoire, clips=bool(clips)), grow)
     with TemporaryDirectory() as scratch:
         files = named_files(audio, Path(scratch))
-        return analyse(files, settings, facts, lambda _: replace(repertoire, clips=bool(clips)), options)
+        return analyse(files, settings, task, options)
 
 
 def refuse_same_folder(folder: Path | None, out: Folder | None) -> None:
@@ -60,6 +62,7 @@ def annotate(
     out: Folder | None = None,
     *,
     clips: bool | None = None,
+    grow: bool = False,
     skip_s: float = 0.0,
     channel: int = 1,
     seed: int = 0,
@@ -73,6 +76,7 @@ def annotate(
     audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either.
     out: another folder, for the results. With none, nothing is kept.
     clips: each recording is one call. Otherwise calls are sought within each.
+    grow: make new types of the calls that fit none. The old types keep their names.
     skip_s: the seconds to leave out at the start of each recording.
     channel: the channel to analyse, counted from 1.
     seed: for the search for rules.
@@ -86,5 +90,5 @@ def annotate(
     ]
     options = Options(out, scheduler, report, overwrite)
     return run_annotation(
-        repertoire, source, audio, options, clips=clips, skip_s=skip_s, channel=channel, seed=seed
+        repertoire, source, audio, options, clips=clips, grow=grow, skip_s=skip_s, channel=channel, seed=seed
     )

@@ -1,9 +1,9 @@
 """`discover`: from recordings to a repertoire of patterns and call types."""
 
 import logging
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,23 +13,14 @@ import pandas as pd
 
 from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder, Options, Task, analyse
-from dolphinlab.commands.contours import discover_contours
 from dolphinlab.commands.marks import Marks
 from dolphinlab.commands.recordings import Recordings
-from dolphinlab.files.columns import Columns
-from dolphinlab.files.metadata import Table
-from dolphinlab.files.traces import are_contours
-from functools import partial
-from dolphinlab.commands.workers import fingerprint
-from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
 from dolphinlab.discovery.learning import PatternModels, learn_patterns, learn_types
 from dolphinlab.discovery.repertoire import Repertoire
-from dolphinlab.discovery.sampling import Examples, Sample, draw_calls
-from dolphinlab.errors import InputError
+from dolphinlab.discovery.sampling import draw_calls
 from dolphinlab.files.arrays import Sounds, named_files
-from dolphinlab.files.audio import open_audio
-from dolphinlab.files.examples import are_noise, read_examples
-from dolphinlab.files.ownership import digest
+from dolphinlab.files.columns import Columns
+from dolphinlab.files.metadata import Table
 from dolphinlab.settings import PATTERNS, Settings
 
 log = logging.getLogger("dolphinlab")
@@ -72,7 +63,9 @@ def _learn(recordings: Recordings, marks: Marks) -> Repertoire | None:
     def the_papers_part() -> Learned:
         return Learned(learn_patterns(drawn, settings, rng, examples), dict(rng.bit_generator.state))
 
-    learned = recordings.once(Learned, the_papers_part, settings.values(through=PATTERNS), marks.facts["examples"])
+    learned = recordings.once(
+        Learned, the_papers_part, settings.values(through=PATTERNS), marks.facts["examples"]
+    )
     rng.bit_generator.state = learned.random_state
     repertoire = learn_types(drawn, learned.models, settings, rng, named)
     _explain(repertoire, settings)
@@ -84,7 +77,9 @@ def run_discovery(audio: Sounds, settings: Settings, options: Options, **marked:
     with TemporaryDirectory() as scratch:
         files = named_files(audio, Path(scratch))
         marks = Marks.read(files, settings, Path(scratch), **marked)
-        task = Task({"command": "discover", **marks.facts}, partial(_learn, marks=marks), not settings.group, marks)
+        task = Task(
+            {"command": "discover", **marks.facts}, partial(_learn, marks=marks), not settings.group, marks
+        )
         return analyse(files, settings, task, options)
 
 
@@ -125,6 +120,4 @@ def discover(
     """
     chosen, options = Settings().change(**settings), Options(out, scheduler, report, overwrite)
     marked = {"examples": examples, "noise": noise, "calls": calls, "columns": columns}
-    if are_contours(audio):
-        return discover_contours(audio, chosen, options, **marked)
     return run_discovery(audio, chosen, options, **marked)

@@ -11,10 +11,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dolphinlab.commands.analysis import OUTPUTS, publish_results, write_report, write_tables
+from dolphinlab.commands.analysis import OUTPUTS, TYPES, publish_results, write_report, write_tables
 from dolphinlab.commands.workers import code_version, fingerprint
 from dolphinlab.comparison.selection import patterns_without
 from dolphinlab.discovery.repertoire import Repertoire
+from dolphinlab.discovery.result_tables import types_table
 from dolphinlab.errors import InputError
 from dolphinlab.files import exports
 from dolphinlab.files.analysed_audio import AnalysedAudio
@@ -32,7 +33,7 @@ from dolphinlab.files.repertoires import (
     save,
 )
 from dolphinlab.files.stages import keep_parts, kept_parts
-from dolphinlab.files.tables import numbers
+from dolphinlab.files.tables import numbers, write_table
 from dolphinlab.settings import Settings
 
 TABLES = ("calls", "contours", "patterns", "rules", "recordings", "removed", "dense")
@@ -42,7 +43,7 @@ _COUNTS = ("inflections", "steps", "loops")
 _MEASURES = ("_s", "_hz", "_db", "score", "channel", "sequences", "shuffled", *_COUNTS)  # how their names end
 _WHOLE = {"sample_rate_hz": "Int64", "channel": int, "sequences": int}
 _WHOLE |= dict.fromkeys(_COUNTS, "Int64")
-_FACTS = ("command", "examples", "examples_from", "repertoire", "code")
+_FACTS = ("command", "examples", "examples_from", "calls", "grow", "repertoire", "code")
 
 
 def _typed(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -130,6 +131,11 @@ class Holdings:
         return replace(held, _as_read=fingerprint(held._content(), _folder_state(folder)))
 
     @property
+    def types(self) -> pd.DataFrame:
+        """Each type's calls and stability, and how well the user's examples of it are named."""
+        return types_table(self.calls, self.repertoire)
+
+    @property
     def descriptions(self) -> np.ndarray:
         """What the calls are compared by, as [call, step, dimension] in the order of `calls`."""
         rows = pd.Index(self._described["id"].astype(str)).get_indexer(self.calls["id"])
@@ -171,6 +177,7 @@ class Holdings:
         with claim(folder, run, outputs, shared=exports.OUTPUTS, overwrite=overwrite) as claimed:
             if claimed.repeated and (folder / CORRECTIONS).exists():
                 return  # it was saved here before, and its exports now follow the review
+            write_table(self.types, claimed.draft / TYPES)
             write_tables(claimed.draft, tables)
             kept = np.isin(self._described["id"].astype(str), self.calls["id"].to_numpy(str))
             np.save(claimed.draft / DESCRIPTIONS, self._described[kept])

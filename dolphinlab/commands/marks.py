@@ -89,7 +89,9 @@ class Marks:
         if labels and examples is None and calls is None:
             raise InputError("--noise names labels among the --examples, and there are no examples.")
         if calls is not None and (settings.clips or settings.sensitivity != 1 or settings.skip_s):
-            raise InputError("With your own calls nothing is detected, so clips, sensitivity and skip_s cannot apply.")
+            raise InputError(
+                "With your own calls nothing is detected, so clips, sensitivity and skip_s cannot apply."
+            )
         tables = {}
         with choosing(columns) as chosen:
             if examples is not None:
@@ -104,12 +106,18 @@ class Marks:
         for name, table in tables.items():
             tidy = _tidy(table.assign(noise=table["type"].isin(noises)), settings.channel)
             if name == "calls":
-                marks._take_boxes(tidy, files, settings.channel, {*table.attrs["unread"], *table.attrs["doubtful"]})
+                marks._take_boxes(
+                    tidy, files, settings.channel, {*table.attrs["unread"], *table.attrs["doubtful"]}
+                )
             else:
                 marks._take_examples(tidy)
         if isinstance(examples, str | os.PathLike):
             where = os.path.abspath(os.path.expanduser(examples))
-            marks.facts["examples_from"] = {"examples": where, "noise": labels, "columns": dict(columns or {})}
+            marks.facts["examples_from"] = {
+                "examples": where,
+                "noise": labels,
+                "columns": dict(columns or {}),
+            }
         return marks
 
     def _take_examples(self, table: pd.DataFrame) -> None:
@@ -117,7 +125,9 @@ class Marks:
         rows = table[[*BOX, "channel", "type", "noise"]].assign(sound=table["path"].map(digests))
         self.examples, self.facts["examples"] = table, fingerprint(rows.to_numpy().tolist())
 
-    def _take_boxes(self, table: pd.DataFrame, files: Mapping[str, Path], channel: int, unread: set[str]) -> None:
+    def _take_boxes(
+        self, table: pd.DataFrame, files: Mapping[str, Path], channel: int, unread: set[str]
+    ) -> None:
         wanted = ~table["noise"]
         for reason, lost in {
             "in recordings that were not given": ~table["file"].isin(list(files)),
@@ -125,7 +135,9 @@ class Marks:
         }.items():
             if (lost := wanted & lost).any():
                 first = table[lost].iloc[0]
-                problem = f"{lost.sum()} of your calls lie {reason}, such as {first['file']} (row {first['row']})."
+                problem = (
+                    f"{lost.sum()} of your calls lie {reason}, such as {first['file']} (row {first['row']})."
+                )
                 if lost.sum() == wanted.sum():
                     raise InputError(f"All {problem}")
                 log.warning(f"Left out: {problem}")
@@ -148,7 +160,7 @@ class Marks:
         return checked | {name: replace(sources[name], boxes=boxes[rows.get(name, [])]) for name in sources}
 
     def _surveyed(self, recordings: Recordings) -> tuple[pd.DataFrame, Recordings]:
-        """The examples with a `file` for each sound and channel, which is the study's name where it has one."""
+        """The examples with a `file` for each sound and channel: the study's name, where it has one."""
         assert self.examples is not None
         ours = {os.path.realpath(source.audio.path): name for name, source in recordings.sources.items()}
         table, scales, sources = self.examples.copy(), recordings.scales, {}
@@ -159,7 +171,9 @@ class Marks:
             else:
                 duration_s = open_audio(path).duration_s
                 whole = (rows["offset_s"] - rows["onset_s"]).max() > _WHOLE * duration_s
-                source = check(path, channel, scales, bool(whole) and scales.frames(duration_s) < MAX_CLIP_FRAMES)
+                source = check(
+                    path, channel, scales, bool(whole) and scales.frames(duration_s) < MAX_CLIP_FRAMES
+                )
             if isinstance(source, str):
                 log.warning(f"The examples in {path.name} are left out: {source}")
             else:
@@ -169,7 +183,9 @@ class Marks:
         table = table[table["file"].isin(list(sources))]
         if table.empty:
             raise InputError("None of the examples can be analysed.")
-        return table.sort_values(["file", "onset_s"], kind="stable", ignore_index=True), recordings.beside(sources)
+        return table.sort_values(["file", "onset_s"], kind="stable", ignore_index=True), recordings.beside(
+            sources
+        )
 
     def teach(self, recordings: Recordings) -> tuple[Examples | None, Named | None]:
         """The examples as stretches for the paper's forest, and the calls whose labels name types."""
@@ -190,15 +206,21 @@ class Marks:
             found_in.maps += [surveyed, traced]  # type: ignore[list-item]
         if not self._marked:
             return examples, None
-        named = pd.concat(self._marked).query("name != ''").drop_duplicates("id").sort_values(["file", "call"])
-        sample = Sample(named["file"].to_numpy(object), named[["start", "stop"]].to_numpy(), named["call"].to_numpy())
+        named = (
+            pd.concat(self._marked).query("name != ''").drop_duplicates("id").sort_values(["file", "call"])
+        )
+        sample = Sample(
+            named["file"].to_numpy(object), named[["start", "stop"]].to_numpy(), named["call"].to_numpy()
+        )
         return examples, Named(found_in, sample, *(named[n].to_numpy(str) for n in ("name", "id", "kind")))
 
     def _note(self, table: pd.DataFrame, recordings: Recordings) -> None:
         """Keep marks that know their `call` among those of their recording."""
         if len(table):
             records = [recordings[name].survey.calls[rows["call"]] for name, rows in table.groupby("file")]
-            ids = [call_ids(name, own, recordings.scales) for name, own in zip(np.unique(table["file"]), records)]
+            ids = [
+                call_ids(name, own, recordings.scales) for name, own in zip(np.unique(table["file"]), records)
+            ]
             calls = np.concatenate(records)
             kinds = calls_table(calls, recordings.scales)["kind"].to_numpy()
             self._marked.append(
@@ -206,13 +228,16 @@ class Marks:
             )
 
     def onto(self, calls: pd.DataFrame) -> pd.DataFrame:
-        """The calls with what the user said of them: a `label`, its type and, for a box, its times and band."""
+        """The calls with what the user said: a `label`, its type and, for a box, its times and band."""
         if not self._marked:
             return calls
         marked = pd.concat(self._marked).drop_duplicates("id").set_index("id").reindex(calls["id"])
         marked, calls = marked.set_axis(calls.index), calls.copy()
         named, boxed = marked["name"].fillna("") != "", marked["box"].eq(True)
-        calls["type"], calls["confidence"] = calls["type"].mask(named, marked["name"]), calls["confidence"].mask(named, 1.0)
+        calls["type"], calls["confidence"] = (
+            calls["type"].mask(named, marked["name"]),
+            calls["confidence"].mask(named, 1.0),
+        )
         for edge in BOX:
             calls[edge] = calls[edge].mask(boxed & marked[edge].notna(), marked[edge])
         calls["duration_s"] = (calls["offset_s"] - calls["onset_s"]).round(6)
@@ -232,7 +257,7 @@ def _stretches(table: pd.DataFrame, surveyed: Recordings) -> Examples:
 
 
 def _matched(table: pd.DataFrame, surveyed: Recordings) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The examples that are a detected `call`, and the rest. A detection's edges are like those of its kin."""
+    """The examples that are a detected `call`, and the rest. A detection's edges are like its kin's."""
     calls = np.zeros(len(table), int)  # a clip has only one
     for name, rows in table.groupby("file").indices.items():
         if not surveyed.sources[name].clip:

@@ -105,7 +105,9 @@ def survey_file(source: Source, scales: Scales, progress: Progress = quietly) ->
     while True:
         sound = _sound(audio)
         if source.boxes is not None:
-            result = survey_boxes(sound, scales, pd.DataFrame(source.boxes, columns=Box._fields), progress=progress)
+            result = survey_boxes(
+                sound, scales, pd.DataFrame(source.boxes, columns=Box._fields), progress=progress
+            )
         elif source.clip:
             result = survey_clip(sound, scales)
         else:
@@ -127,8 +129,7 @@ class Recordings(Mapping[str, Recording]):
         self.scales, detection = settings.scales, settings.values(through=DETECTION)
         self.sources = {name: source for name, source in checked.items() if isinstance(source, Source)}
         self._keys = {
-            name: fingerprint(source.decisive(), detection)
-            for name, source in self.sources.items()
+            name: fingerprint(source.decisive(), detection) for name, source in self.sources.items()
         }
         self._held: dict[str, Surveyed] = {}
         self._decoded: dict[str, tuple[int, str]] = {}  # frames and remark
@@ -177,6 +178,8 @@ class Recordings(Mapping[str, Recording]):
 
     def transcripts(self, repertoire: Repertoire, key: str) -> Iterator[tuple[str, Survey, Transcript]]:
         """Apply a repertoire, which `key` identifies, to every recording."""
+        if any(source.boxes is not None for source in self.sources.values()):  # the user knows best
+            repertoire = replace(repertoire, knows_noise=False)
         jobs = [
             Job(self._path(name, key), transcribe, self.__getitem__, name, repertoire, self._long(name))
             for name in self

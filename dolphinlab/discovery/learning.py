@@ -94,7 +94,11 @@ def learn_patterns(
 
 
 def learn_types(
-    drawn: Drawn, models: PatternModels, settings: Settings, rng: np.random.Generator, named: Named | None = None
+    drawn: Drawn,
+    models: PatternModels,
+    settings: Settings,
+    rng: np.random.Generator,
+    named: Named | None = None,
 ) -> Repertoire:
     """Learn how to describe a call, describe up to MAX_CALLS of them, and group these."""
     calls, order, scales = drawn.calls, drawn.order, settings.scales

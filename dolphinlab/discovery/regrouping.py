@@ -66,7 +66,9 @@ def regroup(
     confidence = np.zeros(len(calls))
     if len(catalogue.ids):  # the founders' distances to the examples are known already
         grouped, grouped_ids, _ = with_labelled(descriptions[founders], ids[founders], repertoire.labelled)
-        distances = distances_among(grouped)[: len(founders), pd.Index(grouped_ids).get_indexer(catalogue.ids)]
+        distances = distances_among(grouped)[
+            : len(founders), pd.Index(grouped_ids).get_indexer(catalogue.ids)
+        ]
         types[founders], confidence[founders] = catalogue.assign_by(distances)
     others = np.setdiff1d(np.flatnonzero(voiced), founders)
     types[others], confidence[others] = catalogue.assign(descriptions[others])
@@ -77,9 +79,12 @@ def regroup(
 def _retyped(
     calls: pd.DataFrame, rows: np.ndarray, types: np.ndarray, confidence: np.ndarray, crowded: np.ndarray
 ) -> pd.DataFrame:
-    """With these rows typed anew. A click train keeps its confidence, and a call that the user named its name."""
+    """With these rows typed anew. A click train keeps its confidence, and a labelled call its name."""
     confidence = np.where(crowded[rows], CROWDED_CONFIDENCE * confidence, confidence).round(4)
-    all_types, all_confidence = calls["type"].to_numpy(object, copy=True), calls["confidence"].to_numpy(float, copy=True)
+    all_types, all_confidence = (
+        calls["type"].to_numpy(object, copy=True),
+        calls["confidence"].to_numpy(float, copy=True),
+    )
     free = ((calls["type"] == "") | (calls["type"] != calls.get("label", ""))).to_numpy()[rows]
     voiced = free & (calls["kind"] != "clicks").to_numpy()[rows]
     all_types[rows[free]], all_confidence[rows[voiced]] = types[free], confidence[voiced]
@@ -90,12 +95,18 @@ def grow(
     calls: pd.DataFrame, descriptions: np.ndarray, dense: pd.DataFrame, repertoire: Repertoire
 ) -> tuple[pd.DataFrame, Repertoire]:
     """A second pass: new types from the untyped calls. Every old type keeps its name."""
-    ids, voiced, crowded = calls["id"].to_numpy(str), (calls["kind"] != "clicks").to_numpy(), _crowded(calls, dense)
+    ids, voiced, crowded = (
+        calls["id"].to_numpy(str),
+        (calls["kind"] != "clicks").to_numpy(),
+        _crowded(calls, dense),
+    )
     left = np.flatnonzero(voiced & ~crowded & (calls["type"] == "").to_numpy())
     if np.isin(ids[left], repertoire.founders).all():  # they have had their chance
         return calls, repertoire
     left, old = at_most(left, _MOST_LEFT, np.random.default_rng(0)), repertoire.catalogue
-    catalogue = grow_catalogue(old, descriptions[left], ids[left], lumping=repertoire.settings.get("lumping", 1))
+    catalogue = grow_catalogue(
+        old, descriptions[left], ids[left], lumping=repertoire.settings.get("lumping", 1)
+    )
     if len(catalogue.ids) == len(old.ids):
         return calls, repertoire
     rows = np.flatnonzero(voiced & catalogue[len(old.ids) :].could_sway(descriptions))

@@ -47,7 +47,7 @@ class Rejections:
         return References(np.r_[self.rejected, self.kept].astype(np.float32))
 
     def refuses(self, features: np.ndarray) -> np.ndarray:
-        """Which calls the forest takes for noise. It judges only those whose nearest known sound was rejected.
+        """Which calls the forest takes for noise. It judges only those that lie nearest a rejected one.
 
         A forest gives a verdict on anything, and a new kind of call must not be lost to that.
         """

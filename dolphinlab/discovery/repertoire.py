@@ -138,7 +138,7 @@ def _decode(ratio: np.ndarray, calls: np.ndarray, repertoire: Repertoire) -> tup
 
 
 def _within(patterns: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """The patterns that touch any of these calls. A snap beside a call may fit one too, but is no part of it."""
+    """The patterns that touch these calls. A snap beside a call may fit one too, but is no part of it."""
     ended = np.searchsorted(np.sort(spans[:, 1]), patterns[:, 0], "right")
     return patterns[np.searchsorted(spans[:, 0], patterns[:, 1]) > ended]
 

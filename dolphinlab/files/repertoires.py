@@ -76,7 +76,11 @@ def _from_format_1(facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -
         "scales.voices": scales.voices,
         "weights": weights,
         "draws_whistles": False,
-        "settings": {"scales": dataclasses.asdict(scales), "clips": facts["clips"], "codes": len(arrays["codebook"])},
+        "settings": {
+            "scales": dataclasses.asdict(scales),
+            "clips": facts["clips"],
+            "codes": len(arrays["codebook"]),
+        },
         "founders": np.empty(0, str),
         "describer": None,
     }

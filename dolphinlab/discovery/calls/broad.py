@@ -6,8 +6,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from scipy.special import expit
 
-from dolphinlab.discovery.calls.evidence import Evidence
 from dolphinlab.discovery.calls.envelope import gaps
+from dolphinlab.discovery.calls.evidence import Evidence
 from dolphinlab.discovery.calls.ridges import REACH, contrast, ridges
 from dolphinlab.discovery.calls.whistles import Whistle
 from dolphinlab.discovery.sound.scales import Scales

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -36,16 +37,18 @@ class Catalogue:
         """One without types, for descriptions like these."""
         return cls(like[:0], np.empty(0, str), np.empty(0, str), np.empty(0, np.float32), np.empty(0))
 
-    def of(self, descriptions: np.ndarray, types: np.ndarray, ids: np.ndarray, stability: np.ndarray) -> "Catalogue":
+    def of(
+        self, descriptions: np.ndarray, types: np.ndarray, ids: np.ndarray, stability: np.ndarray
+    ) -> "Catalogue":
         """One of other examples, on the same terms."""
         reach = np.full(len(ids), _LEAST_REACH, np.float32)
-        return replace(self, **dict(zip(_PER_EXAMPLE, (descriptions, types, ids, reach, stability))))
+        return replace(self, descriptions=descriptions, types=types, ids=ids, reach=reach, stability=stability)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Catalogue":
         return replace(self, **{name: getattr(self, name)[rows] for name in _PER_EXAMPLE})
 
     def joined(self, other: "Catalogue") -> "Catalogue":
-        parts = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _PER_EXAMPLE}
+        parts: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _PER_EXAMPLE}
         return replace(self, **parts) if len(self.ids) else other
 
     @cached_property
@@ -55,7 +58,10 @@ class Catalogue:
     @cached_property
     def stabilities(self) -> dict[str, float]:
         """Of each type that has one. After a merge, that of its parts by their examples."""
-        known = {name: self.stability[rows][~np.isnan(self.stability[rows])] for name, rows in self._members.items()}
+        known = {
+            name: self.stability[rows][~np.isnan(self.stability[rows])]
+            for name, rows in self._members.items()
+        }
         return {name: float(values.mean()) for name, values in known.items() if len(values)}
 
     @cached_property
@@ -63,7 +69,7 @@ class Catalogue:
         return References(self.descriptions.astype(np.float32))
 
     def assign(self, descriptions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each call's type, or "", and a confidence: it nears the type's stability as other types fall behind."""
+        """Each call's type, or "", and a confidence that nears its stability as other types fall behind."""
         if not len(descriptions) or not len(self.types):
             return np.full(len(descriptions), "", self.types.dtype), np.zeros(len(descriptions))
         parts = (
@@ -74,7 +80,9 @@ class Catalogue:
 
     def could_sway(self, descriptions: np.ndarray) -> np.ndarray:
         """Which calls lie near enough to an example that it could change their type or its confidence."""
-        parts = (descriptions[i : i + _AT_ONCE].astype(np.float32) for i in range(0, len(descriptions), _AT_ONCE))
+        parts = (
+            descriptions[i : i + _AT_ONCE].astype(np.float32) for i in range(0, len(descriptions), _AT_ONCE)
+        )
         nearest = np.concatenate([self._references.distances(part).min(axis=1) for part in parts])
         return nearest <= _NO_RIVAL * self.furthest
 
@@ -115,7 +123,11 @@ class Catalogue:
         """With each type's reach set by how far its examples lie apart. Their `distances` may be known."""
         reach = np.zeros(len(self.types), np.float32)
         for rows in self._members.values():
-            own = all_pairs(self.descriptions[rows].astype("f")) if distances is None else distances[np.ix_(rows, rows)]
+            own = (
+                all_pairs(self.descriptions[rows].astype("f"))
+                if distances is None
+                else distances[np.ix_(rows, rows)]
+            )
             np.fill_diagonal(own, np.inf)
             usual = np.quantile(near(own), _USUAL) if len(rows) > 1 else 0
             reach[rows] = min(max(_SLACK * usual, _LEAST_REACH), self.furthest)

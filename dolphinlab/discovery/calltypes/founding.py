@@ -148,7 +148,9 @@ def grow_catalogue(
         stable = stabilities(distances, found, lumping=lumping, repeat=catalogue.repeat)
         groups[rows] = np.where(found == NO_GROUP, NO_GROUP, found + groups.max() + 1)
         stability[rows] = np.r_[stable, np.nan][found]
-        examples = np.r_[examples, rows[_examples(distances, np.where(found == NO_GROUP, "", found.astype(str)))]]
+        examples = np.r_[
+            examples, rows[_examples(distances, np.where(found == NO_GROUP, "", found.astype(str)))]
+        ]
     if not len(examples):
         return catalogue
     types, issued = _numbered(groups, catalogue.issued, catalogue.types)

@@ -37,7 +37,9 @@ def neighbour_links(distances: np.ndarray) -> np.ndarray:
     # A call in a dense crowd is near everyone; discounting that stops it from being everyone's neighbour.
     crowd = min(count, int(_CROWD_REACHES * reach))
     crowding = np.partition(distances, crowd - 1, axis=1)[:, :crowd].mean(axis=1) + 1e-6
-    nearest = _nearest(_to_others(distances) / np.sqrt(crowding), min(count - 1, int(_LINKED_REACHES * reach)))
+    nearest = _nearest(
+        _to_others(distances) / np.sqrt(crowding), min(count - 1, int(_LINKED_REACHES * reach))
+    )
     links = np.zeros((count, count), np.float32)
     np.put_along_axis(links, nearest, np.exp(-np.arange(nearest.shape[1]) / reach), axis=1)
     return (links + links.T) / 2
@@ -107,7 +109,7 @@ def _found_again(groups: np.ndarray, again: np.ndarray, count: int) -> np.ndarra
 
 
 def stabilities(distances: np.ndarray, groups: np.ndarray, *, lumping: float, repeat: float) -> np.ndarray:
-    """For each group, from 0 to 1: how well it comes back from resampled calls, with a slightly moved limit."""
+    """For each group, from 0 to 1: how well it comes back from resampled calls and a moved limit."""
     count = groups.max(initial=NO_GROUP) + 1
 
     def resample(turn: int) -> np.ndarray:

@@ -10,6 +10,7 @@ _LARGER_SAY = 0.25  # against the smaller group's links alone, common types woul
 _USUAL_SPREAD = 1.3  # two parts of one type lie up to this many times their own spread apart
 _EDGE = 0.1  # the share of a group that may reach into a gap
 _FURTHEST = 1.75  # times the limit: groups that cost more stay apart, whatever lies between them
+_MUTUAL = 0.4  # of their outward links, the share that two groups need in each other for a bridge
 _LASTING = 0.5  # two groups with so high a wall between them stay apart, whatever joins them later
 
 
@@ -95,9 +96,9 @@ def _evidence(groups: Groups, a: int, b: int, terms: Terms) -> float:
     wider -= terms.even_gap
     if wider > 0:
         return say * terms.wall * wider
-    # Among calls that vary by degrees in every way, all groups touch. Two halves of a type touch only each other.
+    # Where calls vary by degrees in every way, all groups touch. Halves of a type touch only each other.
     mutual = links[a, b] / max(degrees[a] - links[a, a], degrees[b] - links[b, b])
-    return say * terms.bridge * wider * max(0.0, mutual - 0.4)
+    return say * terms.bridge * wider * max(0.0, mutual - _MUTUAL)
 
 
 @njit(cache=True, nogil=True)
@@ -121,7 +122,7 @@ def _absorb(groups: Groups, a: int, b: int) -> None:
 
 @njit(cache=True, nogil=True)
 def merge(groups: Groups, terms: Terms) -> None:
-    """Take pairs of groups from the cheapest on, and merge each whose cost and evidence are within the limit."""
+    """Take pairs of groups from the cheapest on, and merge those whose cost and evidence allow it."""
     sizes, count = groups.sizes, len(groups.sizes)
     costs, partners = np.empty((count, count)), np.zeros(count, np.int64)
     cheapest = np.empty(count)  # the cost of merging each group with its partner
