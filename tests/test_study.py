@@ -17,7 +17,7 @@ from dolphinlab import InputError, Settings, Study, notes, progress
 from dolphinlab.cli import app
 from dolphinlab.commands import discover, recordings
 from dolphinlab.commands.holdings import TABLES
-from dolphinlab.discovery.calltypes import catalogue
+from dolphinlab.discovery.calltypes import founding
 from dolphinlab.files.corrections import Corrections
 
 RATE_HZ = 48_000
@@ -86,9 +86,9 @@ def test_a_saved_study_opens_equal_with_its_sound_wherever_it_is_moved(study, tm
 
 
 def test_regrouping_after_discovery_warps_no_calls_again(dives):
-    study, before = Study.discover(dives), catalogue._all_pairs.cache_info().misses
+    study, before = Study.discover(dives), founding._all_pairs.cache_info().misses
     study.regroup(2)
-    assert catalogue._all_pairs.cache_info().misses == before
+    assert founding._all_pairs.cache_info().misses == before
 
 
 def test_regrouping_gives_what_discovery_would(study, dives):

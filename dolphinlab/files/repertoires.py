@@ -69,7 +69,7 @@ def _from_format_1(facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -
         **_flatten(NONE_LABELLED, "labelled."),
         "rejections": None,
         "catalogue.stability": np.full(len(arrays["catalogue.types"]), np.nan),
-        "catalogue.repeat": 2.2,
+        "catalogue.repeat": 2.3,
         "catalogue.furthest": 3.1,
         "catalogue.issued": max(numbers, default=0),
         "catalogue.name_accuracy": {},

@@ -3,9 +3,11 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
-from dolphinlab.discovery.calltypes.catalogue import learn_catalogue
+from dolphinlab.discovery.calltypes import grow_catalogue, learn_catalogue
 from dolphinlab.discovery.calltypes.cues import STEPS, stretch
 from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group
+from dolphinlab.discovery.calltypes.merging import gap
+from dolphinlab.discovery.calltypes.naming import Labelled
 from dolphinlab.discovery.sampling import rare_first
 
 
@@ -71,3 +73,68 @@ def test_a_bounded_sample_keeps_rare_sounds():
 def test_stretching_keeps_the_mean(frames):
     sequence = np.random.default_rng(frames).random((frames, 3))
     np.testing.assert_allclose(stretch(sequence).mean(axis=0), sequence.mean(axis=0), rtol=1e-5)
+
+
+def test_a_type_that_varies_by_degrees_holds_together_and_two_tight_ones_stay_apart():
+    rng = np.random.default_rng(0)
+    graded = np.eye(20)[0] * rng.uniform(0, 7, (250, 1)) + rng.normal(0, 0.15, (250, 20))
+    tight = 9 * np.eye(20)[1] + np.repeat(np.eye(20)[2:4], [90, 30], axis=0) + rng.normal(0, 0.15, (120, 20))
+    distances = cdist(np.r_[graded, tight], np.r_[graded, tight])
+    truth = np.repeat([0, 1, 2], [250, 90, 30])
+    assert group(distances).tolist() == truth.tolist()
+    assert group(distances, bridge=0)[:250].max() > 0 and len(set(group(distances, wall=0)[250:])) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_gap_is_that_along_the_line_through_both_groups(seed):
+    rng = np.random.default_rng(seed)
+    points = np.r_[rng.normal(0, 1, (400, 5)), rng.normal(3, 1, (300, 5))]
+    first, second, squares = np.arange(400), np.arange(400, 700), cdist(points, points) ** 2
+    places = points @ (points[second].mean(axis=0) - points[first].mean(axis=0))
+    (low, inner), (outer, high) = (
+        np.quantile(places[first], [0.5, 0.9]),
+        np.quantile(places[second], [0.1, 0.5]),
+    )
+    found = gap(squares[first].sum(axis=0), squares[second].sum(axis=0), first, second)
+    assert found == pytest.approx((outer - inner) / (high - low), abs=0.01)
+
+
+def test_one_offs_that_are_each_others_nearest_make_no_type():
+    points = np.r_[blobs([30], np.random.default_rng(0))[0], 9 + 1.8 * np.eye(20)[:4]]
+    assert group(cdist(points, points)).tolist() == [0] * 30 + [NO_GROUP] * 4
+
+
+def test_two_types_that_merge_in_a_small_study_are_unstable_and_get_little_confidence():
+    rng = np.random.default_rng(0)
+    points = np.r_[blobs([5, 5], rng, 0.2, apart=1.6)[0], 9 + blobs([15], rng, 0.2)[0]]
+    catalogue = learn_catalogue(as_calls(points), np.arange(25).astype(str))
+    types, confidence = catalogue.assign(as_calls(points))
+    assert types.tolist() == ["t02"] * 10 + ["t01"] * 15
+    assert catalogue.stabilities["t01"] == 1 and confidence[10:].min() > 0.9
+    assert catalogue.stabilities["t02"] < 0.85 and confidence[:10].max() < 0.85
+
+
+def test_examples_name_their_types_and_a_slip_names_only_itself():
+    calls, truth = blobs([40, 40, 40], np.random.default_rng(0))
+    calls, ids = as_calls(calls), np.arange(120).astype(str)
+    rows, labels = np.r_[:5, 40:45, 80], np.array(["A"] * 5 + ["t01"] * 6)
+    labels[4] = "t01"
+    catalogue = learn_catalogue(calls, ids, labelled=Labelled(calls[rows], labels, ids[rows]))
+    types = catalogue.assign(calls)[0]
+    others = ~np.isin(np.arange(120), rows)
+    assert types[rows].tolist() == labels.tolist()
+    assert set(types[others & (truth == 0)]) == {"A"} and set(types[others & (truth == 1)]) == {"t01"}
+    assert catalogue.name_accuracy == {"A": 1, "t01": pytest.approx(5 / 7)}
+
+
+def test_three_types_of_five_calls_are_found_among_twenty_thousand():
+    rng = np.random.default_rng(0)
+    points, truth = blobs([12_000, 7_685, 5, 5, 5], rng)
+    descriptions = as_calls(np.r_[points, rng.normal(0, 1.2, (300, 20))])[:, :4] * np.float16(6**0.5)
+    ids = np.arange(20_000).astype(str)
+    first = learn_catalogue(descriptions[:19_000:40], ids[:19_000:40])
+    left = np.flatnonzero(first.assign(descriptions)[0] == "")
+    grown = grow_catalogue(first, descriptions[left], ids[left])
+    types = grown.assign(descriptions)[0]
+    assert adjusted_rand_score(truth, types[:-300]) > 0.999 and set(types[-300:]) == {""}
+    assert set(types[-315:-300]) == {"t03", "t04", "t05"} and types[0] == "t01"

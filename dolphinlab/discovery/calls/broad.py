@@ -16,7 +16,7 @@ from dolphinlab.discovery.sound.spectrogram import decibels
 
 LOUD_DB = 6.0  # a frame this far above the background may be part of a call
 SURE_DB = 7.5  # a call that stays this loud for min_call_s has a score of one half
-TAIL_DB = 30.0  # this far below a call's peak, its end is only its reverberation
+TAIL_DB = 20.0  # this far below the level that a call holds, its end is only its reverberation
 _SMEAR_DB = 15.0  # a sound this loud leaks into the silence beside it
 _BESIDE_DB = 9.0  # so there, only this level counts
 _PULSING = 0.4  # the map's chance from which a frame may be part of a burst pulse
@@ -61,7 +61,7 @@ def syllables(
     chance = np.maximum(whistled * sounding, expit(sustained_db - SURE_DB))
     spans = []
     for at in _calls(sounding, sustained_db, scales, first):
-        direct = at.start + np.flatnonzero(envelope_db[at] > envelope_db[at].max() - TAIL_DB)
+        direct = at.start + np.flatnonzero(envelope_db[at] > np.sort(envelope_db[at])[-shortest] - TAIL_DB)
         if direct[-1] + 1 - direct[0] >= shortest:
             spans.append((direct[0], direct[-1] + 1, np.sort(chance[at])[-shortest]))
     return spans

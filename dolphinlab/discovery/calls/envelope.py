@@ -10,7 +10,7 @@ from scipy.signal import find_peaks, peak_prominences, peak_widths
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spectrogram import TILE_FRAMES, background_tiles, decibels
 
-GAP_SHARE = 0.5  # of the size of the usual gap nearby, which a dip needs to be a gap itself
+GAP_SHARE = 0.47  # of the size of the usual gap nearby, which a dip needs to be a gap itself
 _SILENT_DB = 3.0  # below this, the envelope is the noise's own
 _LEAST_DEPTH_DB = 4.0
 # Widths are counted in shortest calls, and a dip's size is its depth in decibels times its width.

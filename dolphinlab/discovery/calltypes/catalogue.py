@@ -42,13 +42,17 @@ class Catalogue:
     ) -> "Catalogue":
         """One of other examples, on the same terms."""
         reach = np.full(len(ids), _LEAST_REACH, np.float32)
-        return replace(self, descriptions=descriptions, types=types, ids=ids, reach=reach, stability=stability)
+        return replace(
+            self, descriptions=descriptions, types=types, ids=ids, reach=reach, stability=stability
+        )
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Catalogue":
         return replace(self, **{name: getattr(self, name)[rows] for name in _PER_EXAMPLE})
 
     def joined(self, other: "Catalogue") -> "Catalogue":
-        parts: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _PER_EXAMPLE}
+        parts: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _PER_EXAMPLE
+        }
         return replace(self, **parts) if len(self.ids) else other
 
     @cached_property

@@ -23,7 +23,7 @@ from dolphinlab.discovery.patterns.dtw import all_pairs
 
 EXAMPLES_PER_TYPE = 60
 FEWEST_LATE = 3  # calls that found a type in a second pass; among so many leftovers, pairs come by chance
-_FURTHEST = 1.25  # times the repeat distance, no type reaches further
+_FURTHEST = 2.9  # no type reaches further, however loose it is
 _AT_ONCE = 2000  # leftovers that are grouped together
 
 
@@ -105,7 +105,7 @@ def learn_catalogue(
         groups = group(distances, lumping=lumping, repeat=repeat)
         stability = np.r_[stabilities(distances, groups, lumping=lumping, repeat=repeat), np.nan][groups]
 
-    furthest = _FURTHEST * lumping * repeat
+    furthest = _FURTHEST * lumping
     names = name_calls(distances, groups, labels, furthest)
     numbered, issued = _numbered(np.where(names == "", groups, NO_GROUP), 0, names)
     types = np.where(names == "", numbered, names)

@@ -6,13 +6,13 @@ from dolphinlab.discovery.calltypes.merging import LEAST_SHARE, Groups, Terms, m
 from dolphinlab.threads import in_threads
 
 NO_GROUP = -1
-TERMS = Terms(limit=3.72, discount=0.6, tightness=1.1, even_gap=0.53, wall=7.0, bridge=30.0, half_say=9.0)
-CLEAN_REPEAT, _NOISY_REPEAT = 2.2, 3.1  # the bounds of `repeat_distance`
+TERMS = Terms(limit=4.07, discount=0.95, tightness=1.1, even_gap=0.53, wall=7.0, bridge=30.0, half_say=9.0)
+CLEAN_REPEAT, _NOISY_REPEAT = 2.3, 3.1  # the bounds of `repeat_distance`
 _CLOSEST, _SLACK = 0.25, 1.3  # repeats lie up to this many times further apart than this share of the calls
-_LONELY = 1.15  # times the repeat distance: a call with no neighbour so near founds no type
+_LONELY = 1.13  # times the repeat distance: a call with no neighbour so near founds no type
 _NOISE_SAY = 0.2  # how far the limit follows the repeat distance
 _TWINS = 0.4  # closer than this, two calls are copies of one sound
-_REACH_FACTOR, _REACH_POWER, _LEAST_REACH = 0.11, 0.7, 1.5  # the rank at which a link has faded to 1/e
+_REACH_FACTOR, _REACH_POWER, _LEAST_REACH = 0.09, 0.7, 1.5  # the rank at which a link has faded to 1/e
 _CROWD_REACHES, _LINKED_REACHES = 4, 5  # how many neighbours measure a crowd, and how many are linked
 _RESAMPLES, _KEPT, _WOBBLE = 8, 0.8, 0.08  # each keeps this share of the calls, and moves the limit so far
 _MOST_RESAMPLED = 60  # calls of one type

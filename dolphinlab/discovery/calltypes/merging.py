@@ -9,7 +9,7 @@ LEAST_SHARE = 1e-3  # of neighbours, which two groups count as having in each ot
 _LARGER_SAY = 0.25  # against the smaller group's links alone, common types would swallow rare ones
 _USUAL_SPREAD = 1.3  # two parts of one type lie up to this many times their own spread apart
 _EDGE = 0.1  # the share of a group that may reach into a gap
-_FURTHEST = 1.75  # times the limit: groups that cost more stay apart, whatever lies between them
+_FURTHEST = 2.2  # times the limit: groups that cost more stay apart, whatever lies between them
 _MUTUAL = 0.4  # of their outward links, the share that two groups need in each other for a bridge
 _LASTING = 0.5  # two groups with so high a wall between them stay apart, whatever joins them later
 
