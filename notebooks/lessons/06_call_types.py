@@ -214,7 +214,11 @@ def draw_grouping(discount=0.8, limit=4.3):
         lw=0.6,
         zorder=0,
     )
-    draw_points(axes, group(apart, limit=limit, discount=discount, tightness=0), "with neighbour links")
+    draw_points(
+        axes,
+        group(apart, limit=limit, discount=discount, tightness=0, wall=0, bridge=0),
+        "with neighbour links",
+    )
     return picture
 
 

@@ -26,35 +26,39 @@ tables = "tables"
 
 # %%
 import logging
+import warnings
 from dataclasses import replace
-from itertools import repeat
+from importlib.util import find_spec
+from itertools import product, repeat
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import librosa
 import numpy as np
 import pandas as pd
 from IPython.display import display
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
+from sklearn.cluster import HDBSCAN
 from sklearn.metrics import roc_auc_score
 
-import dolphinlab
-from dolphinlab.bundled import DATA
+from dolphinlab import Settings, Study
 from dolphinlab.datasets.lessons import Material, material
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.discovery import scoring
-from dolphinlab.discovery.calls.measurements import CLICKS
+from dolphinlab.discovery.calls import CLICKS, broad
+from dolphinlab.discovery.calls.envelope import envelope
+from dolphinlab.discovery.calls.evidence import weigh
 from dolphinlab.discovery.calltypes import grouping
-from dolphinlab.discovery.patterns.dtw import all_pairs
+from dolphinlab.discovery.patterns import all_pairs
 from dolphinlab.discovery.result_tables import calls_table
-from dolphinlab.files.audio import find_audio
-from dolphinlab.files.repertoires import read_repertoire
+from dolphinlab.discovery.sound import background, power_ratio, spectrogram
+from dolphinlab.files.audio import find_audio, read_audio
 from dolphinlab.files.tables import write_table
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import say
 
 logging.getLogger("dolphinlab").setLevel("ERROR")
-scratch = TemporaryDirectory()
+BOX = ["file", "onset_s", "offset_s"]
 
 
 def save(name, frame):
@@ -83,6 +87,8 @@ for name, nature, preset in [
     ("orca", "real", "orca"),
     ("finch-gy6or6", "real", "songbird"),
     ("finch-bl26lb16", "real", "songbird"),
+    ("zebra-r402", "real", "songbird"),
+    ("canary", "real", "songbird"),
 ]:
     if folder := public(name):
         sets[f"{name} ({nature})"] = Material(name, folder, find_audio(folder), preset, truth_of(folder))
@@ -91,7 +97,7 @@ for name, nature, preset in [
 # ## Scores
 #
 # `discover` gets the audio and a preset. It is told neither where the calls lie nor how many types there
-# are. (The orca files hold one call each, so there is nothing to detect.)
+# are. (The orca files hold one call each, so there is nothing to detect, and no F1.)
 #
 # - A found call **matches** a marked one if they share half of the time that they span together.
 #   Detection **F1** is twice the matches over the marked plus the found calls.
@@ -117,42 +123,146 @@ def confidence_auc(truth, calls):
     return roc_auc_score(right, typed["confidence"]) if right.nunique() == 2 else np.nan
 
 
-rows, runs = [], {}
+rows, studies = [], {}
 for name, one in sets.items():
     simulated = name.startswith("simulated")
+    studies[name] = Study.discover(one.paths, Settings(preset=one.preset, clips=one.clips, seed=seed))
     for each in range(seed, seed + (1 if simulated else 5)):
-        runs[name, each] = out = Path(scratch.name) / f"{len(runs)}"
-        audio = one.paths.values() if simulated else one.folder
-        calls = dolphinlab.discover(audio, out, preset=one.preset, clips=one.clips, seed=each, report=False)
-        patterns = pd.read_csv(out / "patterns.csv")
+        study = studies[name].redo(seed=each)
         rows.append(
             {"data": name, "seed": each}
-            | scoring.score(one.truth, calls)
-            | {
-                "types": calls["type"][calls["type"] != ""].nunique(),
-                "true_types": one.truth["label"].nunique(),
-            }
-            | {"confidence_auc": confidence_auc(one.truth, calls), "patterns": patterns["type"].nunique()}
-            | {"homogeneity": scoring.homogeneity(one.truth, patterns)}
+            | scoring.score(one.truth, study.calls)
+            | ({"f1": np.nan} if one.clips else {})
+            | {"types": len(study.types), "true_types": one.truth["label"].nunique()}
+            | {"confidence_auc": confidence_auc(one.truth, study.calls)}
+            | {"patterns": study.patterns["type"].nunique()}
+            | {"homogeneity": scoring.homogeneity(one.truth, study.patterns)}
         )
 seeds = save("seeds", pd.DataFrame(rows)).drop(columns="seed").groupby("data", sort=False)
 
 # %% [markdown]
-# The table gives medians, with the range of the ARI over the seeds. The *usual recipe* (mel spectrogram,
-# UMAP, HDBSCAN) was given the true boundaries and the best of 24 settings; its figures are quoted, not
-# computed here.
+# ## Beside the usual recipe
+#
+# The field's usual recipe needs the true boundaries. It takes each call as 32 mel bands over their
+# background and 32 frames, maps the calls with UMAP, and clusters the map with HDBSCAN. We give it the best
+# of 24 settings: padded or stretched, with or without each frame's median, and six ways to cluster. Like
+# for like, `discover` gets the same boundaries as `calls`, without their labels, and its default settings.
+#
+# The peers come with the `dev` extra, and run on the public sets.
+
 
 # %%
-usual = pd.read_csv(DATA / "published" / "call_type_references.csv").set_index("set")["usual_recipe_ari"]
+def mel_images(one):
+    """Each true call as [band, frame], in decibels over its recording's background."""
+    images, scales = {}, one.scales
+    for file, rows in one.truth.groupby("file"):
+        samples, rate_hz = read_audio(one.paths[file])
+        hop, size = round(scales.hop_s * rate_hz), round(scales.window_s * rate_hz)
+        band = {"fmin": scales.low_hz, "fmax": min(scales.high_hz, rate_hz / 2)}
+        power = librosa.feature.melspectrogram(
+            y=samples, sr=rate_hz, n_fft=size, hop_length=hop, n_mels=32, **band
+        )
+        level_db = librosa.power_to_db(power, top_db=None)
+        level_db = np.maximum(level_db - np.quantile(level_db, 0.2, axis=1, keepdims=True), 0)
+        for row in rows.itertuples():
+            images[row.Index] = level_db[
+                :, int(row.onset_s * rate_hz / hop) : int(row.offset_s * rate_hz / hop) + 1
+            ]
+    return [images[row] for row in one.truth.index]
+
+
+def as_vector(image, frames, without_median):
+    """Padded to `frames`, then resampled to 32."""
+    image = np.maximum(image - without_median * np.median(image, axis=0), 0)
+    image = np.pad(image, ((0, 0), (0, max(0, frames - image.shape[1]))))
+    return np.array(
+        [np.interp(np.linspace(0, len(band) - 1, 32), range(len(band)), band) for band in image]
+    ).ravel()
+
+
+def named(groups):
+    return np.where(groups < 0, "", groups.astype(str))
+
+
+def usual_recipe(one):
+    from umap import UMAP
+
+    images, labels, found = mel_images(one), one.truth["label"].to_numpy(str), []
+    for frames, without_median in product((0, max(image.shape[1] for image in images)), (False, True)):
+        vectors = np.array([as_vector(image, frames, without_median) for image in images])
+        places = UMAP(metric="cosine", min_dist=0, random_state=seed).fit_transform(vectors)
+        for least, way in product((3, 8, 20), ("eom", "leaf")):
+            groups = HDBSCAN(min_cluster_size=least, cluster_selection_method=way).fit_predict(places)
+            found.append(scoring.agreement(labels, named(groups))["ari"])
+    return max(found)
+
+
+def on_true_boundaries(name, one):
+    settings = studies[name].settings
+    study = studies[name] if one.clips else Study.discover(one.paths, settings, calls=one.truth[BOX])
+    return scoring.score(one.truth, study.calls)["ari"]
+
+
 scores = seeds.median()
 scores.insert(2, "ari_low", seeds["ari"].min())
 scores.insert(3, "ari_high", seeds["ari"].max())
-scores.insert(4, "usual_recipe_ari", [usual.get(name.split()[0], np.nan) for name in scores.index])
+scores.insert(4, "true_boundaries_ari", [on_true_boundaries(name, one) for name, one in sets.items()])
+with warnings.catch_warnings(action="ignore"):  # the peers' own
+    wanted = [find_spec("umap") and not name.startswith("simulated") for name in sets]
+    usual = [usual_recipe(one) if run else np.nan for one, run in zip(sets.values(), wanted)]
+scores.insert(5, "usual_recipe_ari", usual)
 save("scores", scores.reset_index())
 
 # %% [markdown]
-# The method's constants were chosen with these sets in view, so expect somewhat less on others.
+# ## Beside ARTwarp
 #
+# ARTwarp groups traced contours, so both get the true contours of `choruses`: 418 real whistle shapes, of
+# which 192 have a type. ARTwarp (artwarp-py) is run at three vigilances, and ours at its defaults.
+
+# %%
+if (folder := public("choruses")) and find_spec("artwarp"):
+    from artwarp import ARTwarp
+
+    points = pd.read_csv(folder / "contours.csv")
+    whistles = points.groupby(["file", "id"], sort=False)
+    labels = whistles["label"].first()
+    calls = Study.discover(points.drop(columns="label"), Settings(seed=seed)).calls
+    types = {"dolphinlab": calls.set_index(calls["contour"].astype(int))["type"][whistles["id"].first()]}
+    for vigilance in (88, 92, 96):
+        network = ARTwarp(vigilance=vigilance, max_categories=len(labels), random_seed=seed, verbose=False)
+        matches = network.fit([own["frequency_hz"].to_numpy()[::2] for _, own in whistles]).matches
+        types[f"artwarp-py, vigilance {vigilance}"] = named(np.nan_to_num(matches, nan=-1).astype(int))
+    known = labels.notna().to_numpy()
+    rows = [
+        {"data": "true contours of choruses (semi-synthetic)", "method": method}
+        | {"ari": scoring.agreement(labels[known].to_numpy(str), np.asarray(own, str)[known])["ari"]}
+        for method, own in types.items()
+    ]
+    display(save("contours", pd.DataFrame(rows)))
+
+# %% [markdown]
+# ## With five examples of each type
+#
+# Five marked calls of each type, drawn at random, go in as `examples`. *Named* is the share of all other
+# marked calls that get their own label as their type, so a call that is missed counts as wrong.
+# *Cross-validated* is what the report would have promised from the examples alone.
+
+# %%
+rows = []
+for name, one in sets.items():
+    if not one.clips:
+        examples = one.truth.sample(frac=1, random_state=seed).groupby("label").head(5)
+        others = one.truth.drop(examples.index)
+        study = Study.discover(one.paths, studies[name].settings, examples=examples[[*BOX, "label"]])
+        right = scoring.types_found(others, study.calls) == others["label"]
+        found = scoring.match(others, study.calls) >= 0
+        rows.append(
+            {"data": name, "named": right.mean(), "named_if_found": right[found].mean()}
+            | {"cross_validated": study.types["name_accuracy"].mean()}
+        )
+save("names", pd.DataFrame(rows))
+
+# %% [markdown]
 # ## What each ingredient buys
 #
 # The calls stay as detected, and are grouped again with one ingredient taken out. A missing cue would
@@ -172,22 +282,20 @@ def distances(repertoire, calls):
     return all_pairs(np.array([repertoire.describe(*call) for call in calls], np.float32))
 
 
-def groupings(repertoire, calls, true_types):
-    full = distances(repertoire, calls)
+def groupings(repertoire, calls, full, true_types):
     yield "the whole method", grouping.group(full)
     for cue in repertoire.weights:
         less = distances(without(repertoire, cue), calls)
         yield f"without the {cue} cue", grouping.group(less * (np.median(full) / np.median(less)))
-    yield (
-        "without neighbour links",
-        grouping.group(full, discount=0, limit=grouping.LIMIT - grouping.DISCOUNT),
-    )
+    lower = grouping.TERMS.limit - grouping.TERMS.discount
+    yield "without neighbour links", grouping.group(full, discount=0, limit=lower)
     yield "without tightness", grouping.group(full, tightness=0)
+    yield "without looking for gaps", grouping.group(full, wall=0, bridge=0)
     tree = linkage(squareform(full, checks=False), "average")
     yield "average linkage, told the number of types", fcluster(tree, true_types, "maxclust")
 
 
-rows = []
+rows, matched = [], {}
 for name, one in sets.items():
     calls, found = [], []
     for file, recording in one.recordings.items():
@@ -197,9 +305,12 @@ for name, one in sets.items():
     places = np.arange(len(calls)) if one.clips else scoring.match(one.truth, pd.concat(found))
     truth = one.truth.set_index("file").loc[list(one.paths)] if one.clips else one.truth
     labels, places = truth["label"].to_numpy(str)[places >= 0], places[places >= 0]
-    for variant, groups in groupings(read_repertoire(runs[name, seed]), calls, len(set(labels))):
-        types = np.where(groups == grouping.NO_GROUP, "", groups.astype(str))[places]
-        rows.append({"data": name, "method": variant, "ari": scoring.agreement(labels, types)["ari"]})
+    full = distances(studies[name].repertoire, calls)
+    matched[name] = full, labels, places
+    for variant, groups in groupings(studies[name].repertoire, calls, full, len(set(labels))):
+        rows.append(
+            {"data": name, "method": variant, "ari": scoring.agreement(labels, named(groups)[places])["ari"]}
+        )
 ablation = save("ablation", pd.DataFrame(rows))
 wide = ablation.pivot_table("ari", "method", "data", sort=False)
 
@@ -212,3 +323,51 @@ axes.invert_yaxis()
 axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 display(picture)
 wide
+
+# %% [markdown]
+# ## Leaving one set out
+#
+# The data set where a call ends and where merging stops, but by rules that have constants of their own.
+# Would these hold for an animal that had no say in them? For each set, we take from a grid the constants
+# that do best on the other sets, and score them on the one left out. The rules themselves were designed with
+# all these sets in view, so this still flatters them somewhat.
+#
+# The ends of calls are scored by detection F1, for the animals with one voice, and the grouping by its ARI.
+
+
+# %%
+def left_out(grid_scores):
+    """From [constants, set]: each set's score under the constants that are best for the others."""
+    chosen = {name: grid_scores.drop(columns=name).mean(axis=1).idxmax() for name in grid_scores}
+    return pd.Series({name: grid_scores[name][best] for name, best in chosen.items()})
+
+
+def ends_f1(one, gap_shares):
+    found = {share: [] for share in gap_shares}
+    for file, path in one.paths.items():
+        power = spectrogram(*read_audio(path), one.scales)
+        noise = background(power)
+        evidence, envelope_db = weigh(power_ratio(power, noise), one.scales), envelope(power.values, noise)
+        for share, spans in found.items():
+            for start, stop, score in broad.syllables(
+                evidence, envelope_db, [], one.scales, 0, gap_share=share
+            ):
+                if score >= 0.5 and not broad.rustles(evidence.ratio[start:stop], one.scales):
+                    spans.append((file, start * one.scales.hop_s, stop * one.scales.hop_s))
+    tables = {share: pd.DataFrame(spans, columns=BOX).assign(type="") for share, spans in found.items()}
+    return {share: scoring.score(one.truth, table)["f1"] for share, table in tables.items()}
+
+
+def grid_ari(full, labels, places):
+    grid = product((3.85, 4.05, 4.25), (0.45, 0.53, 0.6), (15, 30))
+    groups = {key: grouping.group(full, limit=key[0], even_gap=key[1], bridge=key[2]) for key in grid}
+    return {str(key): scoring.agreement(labels, named(own)[places])["ari"] for key, own in groups.items()}
+
+
+if len(sets) > 2:
+    birds = {name: one for name, one in sets.items() if one.preset == "songbird"}
+    ends = pd.DataFrame({name: ends_f1(one, (0.2, 0.35, 0.5, 0.65, 0.8)) for name, one in birds.items()})
+    merging = pd.DataFrame({name: grid_ari(*own) for name, own in matched.items()})
+    checks = {"ari_left_out": left_out(merging), "ari_at_best": merging.max()}
+    checks |= {"f1_left_out": left_out(ends) if len(birds) > 1 else np.nan, "f1_at_best": ends.max()}
+    display(save("left_out", pd.DataFrame(checks, merging.columns).reset_index(names="data")))

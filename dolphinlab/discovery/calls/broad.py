@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from scipy.special import expit
 
-from dolphinlab.discovery.calls.envelope import gaps
+from dolphinlab.discovery.calls.envelope import GAP_SHARE, gaps
 from dolphinlab.discovery.calls.evidence import Evidence
 from dolphinlab.discovery.calls.ridges import REACH, contrast, ridges
 from dolphinlab.discovery.calls.whistles import Whistle
@@ -46,7 +46,13 @@ def bursts(pulsing: np.ndarray, scales: Scales, first: int) -> list[Span]:
 
 
 def syllables(
-    evidence: Evidence, envelope_db: np.ndarray, whistles: Sequence[Whistle], scales: Scales, first: int
+    evidence: Evidence,
+    envelope_db: np.ndarray,
+    whistles: Sequence[Whistle],
+    scales: Scales,
+    first: int,
+    *,
+    gap_share: float = GAP_SHARE,
 ) -> list[Span]:
     """The stretches that are loud or whistled, parted at their gaps, for an animal with one voice."""
     shortest, sustained_db = max(2, scales.frames(scales.min_call_s)), evidence.sustained_db
@@ -56,7 +62,7 @@ def syllables(
         np.maximum(own, whistle.score, out=own)
     smeared = maximum_filter1d(sustained_db, 4 * REACH + 1) > _SMEAR_DB
     sounding = np.where(smeared, sustained_db > _BESIDE_DB, (sustained_db > LOUD_DB) | (whistled > 0))
-    for start, stop in gaps(envelope_db, scales):
+    for start, stop in gaps(envelope_db, scales, gap_share):
         sounding[start:stop] = False
     chance = np.maximum(whistled * sounding, expit(sustained_db - SURE_DB))
     spans = []

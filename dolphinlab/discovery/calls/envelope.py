@@ -32,7 +32,7 @@ def _usual_size(sizes: np.ndarray) -> float:
     return ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)]
 
 
-def gaps(envelope_db: np.ndarray, scales: Scales) -> np.ndarray:
+def gaps(envelope_db: np.ndarray, scales: Scales, share: float = GAP_SHARE) -> np.ndarray:
     """The (start, stop) of the bottom of each dip that parts two calls."""
     shortest, bridged = max(2, scales.frames(scales.min_call_s)), scales.frames(scales.gap_s)
     places = find_peaks(-envelope_db, plateau_size=(1, _PAUSE * shortest))[0]
@@ -44,7 +44,7 @@ def gaps(envelope_db: np.ndarray, scales: Scales) -> np.ndarray:
     found = []
     for dip in np.flatnonzero((depths_db >= _LEAST_DEPTH_DB) & (sizes >= _LEAST_SIZE) & (widths > bridged)):
         near = slice(*np.searchsorted(places, [places[dip] - around, places[dip] + around]))
-        if sizes[dip] >= min(GAP_SHARE * _usual_size(sizes[near][in_song[near]]), _PLAIN_SIZE):
+        if sizes[dip] >= min(share * _usual_size(sizes[near][in_song[near]]), _PLAIN_SIZE):
             start = max(0, places[dip] - bridged // 2)
             found.append((start, start + bridged + 1))
     return np.array(found, int).reshape(-1, 2)
