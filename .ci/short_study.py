@@ -39,7 +39,7 @@ with tempfile.TemporaryDirectory() as scratch:
     run(folder, "compare found/calls.csv --metadata metadata.csv --out compared")
     assert pd.read_csv(folder / "compared/comparisons.csv")["p_value"].item() < 0.05
     for results in ("found", "compared"):
-        assert "data:image/png" in (folder / results / "report.html").read_text(encoding="utf-8")
+        assert "data:image/svg+xml" in (folder / results / "report.html").read_text(encoding="utf-8")
 
     run(folder, "notebooks mine")
     assert (folder / "mine/jupytext.toml").is_file() and (folder / "mine/tour.ipynb").is_file()

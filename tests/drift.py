@@ -24,9 +24,12 @@ FEW_CLIPS = Tolerance(0.06, outliers=1)  # one clip of 18 is 0.056
 
 # By "column", or by "table.column" for one table alone. A column that is not listed must be equal.
 TOLERANCES = {
-    **dict.fromkeys(["f1", "ari", "ari_low", "ari_high", "true_boundaries_ari", "whole_f1", "line_f1"], HEADLINE),
+    **dict.fromkeys(
+        ["f1", "ari", "ari_low", "ari_high", "true_boundaries_ari", "whole_f1", "line_f1"], HEADLINE
+    ),
     **dict.fromkeys(["type_f1", "confidence_auc", "homogeneity", "count_ratio"], SCORE),
-    **dict.fromkeys(["named", "named_if_found", "cross_validated"], SCORE),
+    **dict.fromkeys(["named", "named_if_found", "cross_validated", "wrong", "wrong_and_sure"], SCORE),
+    "call_types_small.ari": SCORE,
     "call_types_ablation.ari": SCORE,
     # One whistle of a few dozen, and one false call in two minutes.
     **dict.fromkeys(["whistles_scores.whole_f1", "whistles_scores.count_ratio"], Tolerance(0.05)),

@@ -135,9 +135,10 @@ def rules_in(calls: pd.DataFrame, patterns: pd.DataFrame, settings: Settings) ->
     return with_call_rules(_rules_over("patterns", patterns, settings), calls, settings)
 
 
-def write_tables(out: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+def write_tables(claimed: Claim, tables: Mapping[str, pd.DataFrame]) -> None:
     """Write each table under its name, and the exports of `calls` in `recordings`."""
-    for name, text in exports.texts(tables["calls"], tables["recordings"]).items():
+    out, recordings = claimed.draft, exports.with_paths(tables["recordings"], claimed.folder, claimed.run)
+    for name, text in exports.texts(tables["calls"], recordings).items():
         write_text(out / name, text)
     for name, table in tables.items():
         write_table(table, out / f"{name}.csv")
@@ -165,7 +166,8 @@ class Task:
     marks: "Marks | None" = None
 
 
-def _fill(out: Path, recordings: Recordings, task: Task) -> pd.DataFrame:
+def _fill(claimed: Claim, recordings: Recordings, task: Task) -> pd.DataFrame:
+    out = claimed.draft
     transcripts: Iterable[tuple[str, Survey, Transcript]] = ()
     if repertoire := task.repertoire_of(recordings):
         save(out / REPERTOIRE, repertoire)
@@ -194,7 +196,7 @@ def _fill(out: Path, recordings: Recordings, task: Task) -> pd.DataFrame:
         log.warning(f"Detections that are left out ({reason}): {count}. See {REMOVED}.")
     write_table(dense, out / DENSE)
     write_table(types_table(calls, repertoire), out / TYPES)
-    write_tables(out, {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls})
+    write_tables(claimed, {"recordings": table, "patterns": patterns, "rules": rules, "calls": calls})
     types = calls["type"][calls["type"] != ""]
     log.info(
         f"Recordings: {len(recordings)}. Calls: {len(calls)} ({len(calls) - len(types)} untyped). "
@@ -259,7 +261,7 @@ def analyse(
             calls = _finished(claimed, again=options.overwrite or bool(settings.describe or settings.group))
             if calls is None:
                 recordings = Recordings(checked, settings, _work_folder(claimed, options.earlier, code), run)
-                calls = _fill(claimed.draft, recordings, task)
+                calls = _fill(claimed, recordings, task)
                 copy_arrays(files.values(), claimed.draft)
                 publish_results(claimed)
                 note_stamps(folder, sounds.values())

@@ -178,7 +178,7 @@ class Holdings:
             if claimed.repeated and (folder / CORRECTIONS).exists():
                 return  # it was saved here before, and its exports now follow the review
             write_table(self.types, claimed.draft / TYPES)
-            write_tables(claimed.draft, tables)
+            write_tables(claimed, tables)
             kept = np.isin(self._described["id"].astype(str), self.calls["id"].to_numpy(str))
             np.save(claimed.draft / DESCRIPTIONS, self._described[kept])
             if self.repertoire:

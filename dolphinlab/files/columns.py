@@ -218,6 +218,8 @@ def _candidates(cells: pd.DataFrame, ours: str, taken: Iterable[str]) -> list[li
     ranks = _ranks(ours)
     if ours == "type":  # in Raven, users name the columns
         ranks = {key: ranks["class"] for key in cells if key.endswith(("type", "label"))} | ranks
+        if {"onset_s", "type"} <= set(cells):  # a table in our own words, whose `label` may be the user's
+            ranks = {"type": ranks["type"]}
     keys = [key for key in cells if key in ranks and key not in taken and _could_hold(cells, key, ours)]
     if len(keys) > 1:
         keys = [key for key in keys if any(cells[key].tolist())] or [min(keys, key=ranks.__getitem__)]

@@ -34,7 +34,7 @@ def _read_automatic(path: Path, required: Sequence[str]) -> pd.DataFrame:
     for name in calls:
         if name.endswith(("_s", "_hz")) or name == "confidence":
             measures[name] = numbers(calls, name, path)
-        elif not name.endswith(("id", "file", "kind", "type")):
+        elif not name.endswith(("id", "file", "kind", "type", "label")):
             with suppress(ValueError):
                 measures[name] = pd.to_numeric(calls[name])
     return calls.assign(**measures)

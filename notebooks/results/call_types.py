@@ -48,7 +48,7 @@ from dolphinlab.discovery import scoring
 from dolphinlab.discovery.calls import CLICKS, broad
 from dolphinlab.discovery.calls.envelope import envelope
 from dolphinlab.discovery.calls.evidence import weigh
-from dolphinlab.discovery.calltypes import grouping
+from dolphinlab.discovery.calltypes import grouping, learn_catalogue
 from dolphinlab.discovery.patterns import all_pairs
 from dolphinlab.discovery.result_tables import calls_table
 from dolphinlab.discovery.sound import background, power_ratio, spectrogram
@@ -227,7 +227,7 @@ if (folder := public("choruses")) and find_spec("artwarp"):
     whistles = points.groupby(["file", "id"], sort=False)
     labels = whistles["label"].first()
     calls = Study.discover(points.drop(columns="label"), Settings(seed=seed)).calls
-    types = {"dolphinlab": calls.set_index(calls["contour"].astype(int))["type"][whistles["id"].first()]}
+    types = {"dolphinlab": calls.set_index(calls["contour_id"].astype(int))["type"][whistles["id"].first()]}
     for vigilance in (88, 92, 96):
         network = ARTwarp(vigilance=vigilance, max_categories=len(labels), random_seed=seed, verbose=False)
         matches = network.fit([own["frequency_hz"].to_numpy()[::2] for _, own in whistles]).matches
@@ -261,6 +261,33 @@ for name, one in sets.items():
             | {"cross_validated": study.types["name_accuracy"].mean()}
         )
 save("names", pd.DataFrame(rows))
+
+# %% [markdown]
+# ## Small studies
+#
+# With few calls, alike types can merge. That should at least show in the confidence. We group random samples
+# of the matched calls, ten of each size. A call is *wrong* if its type mostly has another label, and *sure*
+# if its confidence is over 0.8.
+
+# %%
+rows, rng = [], np.random.default_rng(seed)
+for name, one in sets.items():
+    study, places = studies[name], scoring.match(one.truth, studies[name].calls)
+    voiced = (places >= 0) & (study.calls["kind"].to_numpy()[places] != "clicks")
+    labels, described = one.truth["label"].to_numpy(str)[voiced], study.descriptions[places[voiced]]
+    for size in np.repeat([size for size in (25, 50, 100, 200) if size <= len(labels)], 10):
+        chosen = rng.choice(len(labels), size, replace=False)
+        catalogue = learn_catalogue(
+            described[chosen], chosen.astype(str), clean=study.repertoire.draws_whistles
+        )
+        types, confidence = catalogue.assign(described[chosen])
+        usual = pd.Series(labels[chosen]).groupby(types).transform(lambda own: own.mode()[0])
+        wrong = (usual != labels[chosen]).to_numpy() & (types != "")
+        rows.append(
+            {"data": name, "calls": size, "ari": scoring.agreement(labels[chosen], types)["ari"]}
+            | {"wrong": wrong.mean(), "wrong_and_sure": (wrong & (confidence > 0.8)).mean()}
+        )
+save("small", pd.DataFrame(rows).groupby(["data", "calls"], as_index=False, sort=False).mean())
 
 # %% [markdown]
 # ## What each ingredient buys

@@ -122,7 +122,7 @@ tune(study)
 # %%
 measures = type_measures(study.calls)
 if len(measures):
-    plate = study_views.plate(study, 8)
+    plate = study.plate(8)
     display(plate)
 
 # %% [markdown]

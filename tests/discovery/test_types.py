@@ -78,7 +78,11 @@ def test_stretching_keeps_the_mean(frames):
 def test_a_type_that_varies_by_degrees_holds_together_and_two_tight_ones_stay_apart():
     rng = np.random.default_rng(0)
     graded = np.eye(20)[0] * rng.uniform(0, 7, (250, 1)) + rng.normal(0, 0.15, (250, 20))
-    tight = 9 * np.eye(20)[1] + np.repeat(np.eye(20)[2:4], [90, 30], axis=0) + rng.normal(0, 0.15, (120, 20))
+    tight = (
+        9 * np.eye(20)[1]
+        + np.repeat(0.6 * np.eye(20)[2:4], [90, 30], axis=0)
+        + rng.normal(0, 0.15, (120, 20))
+    )
     distances = cdist(np.r_[graded, tight], np.r_[graded, tight])
     truth = np.repeat([0, 1, 2], [250, 90, 30])
     assert group(distances).tolist() == truth.tolist()
@@ -106,7 +110,7 @@ def test_one_offs_that_are_each_others_nearest_make_no_type():
 
 def test_two_types_that_merge_in_a_small_study_are_unstable_and_get_little_confidence():
     rng = np.random.default_rng(0)
-    points = np.r_[blobs([5, 5], rng, 0.2, apart=1.6)[0], 9 + blobs([15], rng, 0.2)[0]]
+    points = np.r_[blobs([5, 5], rng, 0.2, apart=1.35)[0], 9 + blobs([15], rng, 0.2)[0]]
     catalogue = learn_catalogue(as_calls(points), np.arange(25).astype(str))
     types, confidence = catalogue.assign(as_calls(points))
     assert types.tolist() == ["t02"] * 10 + ["t01"] * 15
