@@ -70,11 +70,6 @@ def _arguments(options: dict[str, Any]) -> dict[str, Any]:
     return options | ({"columns": columns} if columns else {})
 
 
-def _given(options: dict[str, Any], name: str) -> dict[str, Any]:
-    """The options, without this one unless it was given."""
-    return {key: value for key, value in options.items() if key != name or value}
-
-
 def _value(text: str) -> Any:
     """What was typed, as a number, a truth value or None if it spells one."""
     words = {"true": True, "false": False, "none": None}
@@ -142,11 +137,7 @@ def discover(
     for name in pairs.keys() & options.keys():
         if options[name] not in (pairs[name], signature(discover).parameters[name].default):
             raise dolphinlab.InputError(f"{name} is given twice: as an option of its own, and with --set.")
-    from dolphinlab.commands.contours import discover_contours
-    from dolphinlab.files.traces import are_contours
-
-    verb = discover_contours if are_contours(audio) else dolphinlab.discover
-    verb(**_given(options, "calls") | pairs)
+    dolphinlab.discover(**options | pairs)
 
 
 @app.command()
@@ -178,18 +169,7 @@ def annotate(
     overwrite: Overwrite = False,
 ) -> None:
     """Apply a folder's repertoire, with its corrections, to new audio."""
-    options = _given(_arguments(dict(locals())), "grow")
-    from dolphinlab.commands.contours import annotate_contours
-    from dolphinlab.files.traces import are_contours
-
-    if are_contours(audio):
-        annotate_contours(**options)
-    elif columns:
-        raise dolphinlab.InputError(
-            "--column names a column of a table of contours, and these are recordings."
-        )
-    else:
-        dolphinlab.annotate(**options)
+    dolphinlab.annotate(**_arguments(dict(locals())))
 
 
 @app.command(cls=TakesPairs)

@@ -43,15 +43,11 @@ from dolphinlab.views import study_views
 log = logging.getLogger("dolphinlab")
 
 
-def _given(**keywords: Any) -> dict[str, Any]:
-    """Without those that were not given."""
-    return {name: value for name, value in keywords.items() if value is not None and value is not False}
-
-
 class Study(Holdings):
     """Recordings with all that was found in them. Get one from `Study.discover` or `Study.open`.
 
     calls, contours, patterns, rules, recordings, removed, dense: the tables of a result folder.
+    types: each type's calls and stability, and how well your examples of it are named.
     repertoire: what was learned; None if no calls were found.
     descriptions: the numbers by which the calls are compared.
     settings, steps: how the calls were found, and what was done to them since.
@@ -182,25 +178,27 @@ class Study(Holdings):
         refuse_same_folder(self.folder, out)
         options = Options(out, scheduler, report, overwrite)
         if are_contours(audio):
-            refuse_for_contours(grow=grow, scheduler=scheduler)
+            refuse_for_contours(scheduler=scheduler)
             audio = read_traces(audio, columns)  # type: ignore[arg-type]
         elif columns:
             raise InputError("columns names those of a table of contours, and these are recordings.")
-        return self._annotate(
-            audio, options, clips=clips, skip_s=skip_s, channel=channel, **_given(grow=grow)
-        )
+        return self._annotate(audio, options, clips=clips, skip_s=skip_s, channel=channel, grow=grow)
 
-    def _annotate(self, audio: Sounds | Traces, options: Options, **reading: Any) -> Self:
+    def _annotate(
+        self, audio: Sounds | Traces, options: Options, *, grow: bool = False, **reading: Any
+    ) -> Self:
         if not (repertoire := self.repertoire):
             raise InputError("This study has no repertoire: no calls were found to learn one from.")
         if isinstance(audio, Traces):
             settings = settings_of(repertoire, **reading | {"clips": audio.clips})
-            study = traced_study(type(self), audio, settings, repertoire)._kept(options)
+            study = traced_study(type(self), audio, settings, repertoire, growing=grow)._kept(options)
             return study._with(settings.change(describe=self.settings.describe, group=self.settings.group))
         with TemporaryDirectory() as scratch:
             save(path := Path(scratch, "repertoire.npz"), repertoire)
             source = [digest(path)]
-        study = self._made_by(lambda how: run_annotation(repertoire, source, audio, how, **reading), options)
+        study = self._made_by(
+            lambda how: run_annotation(repertoire, source, audio, how, grow=grow, **reading), options
+        )
         return study._with(study.settings.change(describe=self.settings.describe, group=self.settings.group))
 
     @checked

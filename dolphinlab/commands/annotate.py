@@ -15,8 +15,10 @@ from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.errors import InputError
 from dolphinlab.files.arrays import Sounds, named_files
 from dolphinlab.files.claims import CORRECTIONS
+from dolphinlab.files.columns import Columns
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import REPERTOIRE, read_repertoire
+from dolphinlab.files.traces import are_contours
 from dolphinlab.settings import Settings
 
 log = logging.getLogger("dolphinlab")
@@ -30,9 +32,12 @@ def run_annotation(
     *,
     clips: bool | None,
     grow: bool = False,
+    columns: Columns = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """The work behind `annotate` and `Study.annotate`. `source` tells this repertoire from any other."""
+    if columns:
+        raise InputError("--column names a column of a table of contours, and these are recordings.")
     if repertoire.describer:
         repertoire.describer.require()
     if clips is None and repertoire.clips:
@@ -58,11 +63,12 @@ def refuse_same_folder(folder: Path | None, out: Folder | None) -> None:
 @checked
 def annotate(
     folder: Folder,
-    audio: Sounds,
+    audio: Sounds | pd.DataFrame,
     out: Folder | None = None,
     *,
     clips: bool | None = None,
     grow: bool = False,
+    columns: Columns = None,
     skip_s: float = 0.0,
     channel: int = 1,
     seed: int = 0,
@@ -73,10 +79,11 @@ def annotate(
     """Find the calls in new recordings, type them by a saved repertoire, and return them.
 
     folder: a result folder. Its corrections and its settings apply; its audio is not needed.
-    audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either.
+    audio: files and folders, `(samples, rate_hz)`, or a dictionary of names and either. Or traced contours.
     out: another folder, for the results. With none, nothing is kept.
     clips: each recording is one call. Otherwise calls are sought within each.
     grow: make new types of the calls that fit none. The old types keep their names.
+    columns: your names for the columns of a table of contours.
     skip_s: the seconds to leave out at the start of each recording.
     channel: the channel to analyse, counted from 1.
     seed: for the search for rules.
@@ -89,6 +96,9 @@ def annotate(
         digest(folder / name) for name in (REPERTOIRE, CORRECTIONS, "calls.csv") if (folder / name).exists()
     ]
     options = Options(out, scheduler, report, overwrite)
-    return run_annotation(
-        repertoire, source, audio, options, clips=clips, grow=grow, skip_s=skip_s, channel=channel, seed=seed
-    )
+    reading: dict[str, Any] = {"grow": grow, "skip_s": skip_s, "channel": channel, "seed": seed}
+    if are_contours(audio):
+        from dolphinlab.commands.contours import annotate_contours  # slow to import
+
+        return annotate_contours(repertoire, audio, options, columns, **reading)
+    return run_annotation(repertoire, source, audio, options, clips=clips, columns=columns, **reading)

@@ -10,23 +10,21 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from dolphinlab.commands.analysis import Folder, Options, rules_in
-from dolphinlab.commands.annotate import refuse_same_folder
+from dolphinlab.commands.analysis import Options, rules_in
 from dolphinlab.commands.holdings import Holdings
 from dolphinlab.commands.workers import code_version
 from dolphinlab.discovery.calls.parameters import PARAMETERS, whistle_parameters
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
 from dolphinlab.discovery.lone_calls import Lone, line_in_frames, repertoire_for
-from dolphinlab.discovery.regrouping import regroup
+from dolphinlab.discovery.regrouping import grow, regroup
 from dolphinlab.discovery.repertoire import Repertoire, call_ids
 from dolphinlab.discovery.result_tables import calls_table, dense_table, patterns_table
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio, Origin
-from dolphinlab.files.audio import Paths
 from dolphinlab.files.columns import Columns
 from dolphinlab.files.mended import _overlapping
-from dolphinlab.files.repertoires import description_rows, read_repertoire
+from dolphinlab.files.repertoires import description_rows
 from dolphinlab.files.traces import POINT, Traces, read_traces
 from dolphinlab.progress import progress
 from dolphinlab.settings import Settings
@@ -130,7 +128,14 @@ def _described(lines: Sequence[Lone], repertoire: Repertoire) -> np.ndarray:
     return np.concatenate(list(progress(done, "Describing", len(parts))))
 
 
-def traced_study(kind: type[H], traces: Traces, settings: Settings, known: Repertoire | None = None) -> H:
+def traced_study(
+    kind: type[H],
+    traces: Traces,
+    settings: Settings,
+    known: Repertoire | None = None,
+    *,
+    growing: bool = False,
+) -> H:
     """The study of these contours, with types of its own or with those of a `known` repertoire."""
     refuse_for_contours(sensitivity=settings.sensitivity != 1, skip_s=settings.skip_s > 0)
     if known and not known.draws_whistles:
@@ -161,6 +166,7 @@ def traced_study(kind: type[H], traces: Traces, settings: Settings, known: Reper
     if known:
         types, confidence = known.catalogue.assign(descriptions)
         calls = calls.assign(type=types, confidence=confidence.astype(float).round(4))
+        calls, repertoire = grow(calls, descriptions, dense, repertoire) if growing else (calls, repertoire)
     else:
         calls, repertoire = regroup(calls, descriptions, dense, repertoire, settings)
     named = calls["type"][calls["type"] != ""]
@@ -205,39 +211,17 @@ def _saved_calls(study: Holdings, options: Options) -> pd.DataFrame:
 
 
 def discover_contours(
-    audio: Paths | pd.DataFrame,
-    out: Folder | None = None,
-    *,
-    columns: Columns = None,
-    report: bool = True,
-    overwrite: bool = False,
-    **settings: Any,
+    contours: Any, settings: Settings, options: Options, columns: Columns, **need_audio: Any
 ) -> pd.DataFrame:
-    """What `discover` does if it is given contours. It takes the same keywords."""
-    refuse_for_contours(
-        **{name: settings.pop(name, None) for name in ("examples", "noise", "calls", "scheduler")}
-    )
-    chosen = Settings().change(**settings)
-    study = traced_study(Holdings, read_traces(audio, columns), chosen)
-    return _saved_calls(study, Options(out, None, report, overwrite))
+    """What `discover` does if it is given contours."""
+    refuse_for_contours(scheduler=options.scheduler, **need_audio)
+    return _saved_calls(traced_study(Holdings, read_traces(contours, columns), settings), options)
 
 
 def annotate_contours(
-    folder: Folder,
-    audio: Paths | pd.DataFrame,
-    out: Folder | None = None,
-    *,
-    columns: Columns = None,
-    report: bool = True,
-    overwrite: bool = False,
-    **reading: Any,
+    repertoire: Repertoire, contours: Any, options: Options, columns: Columns, *, grow: bool, **reading: Any
 ) -> pd.DataFrame:
-    """What `annotate` does if it is given contours. It takes the same keywords."""
-    refuse_for_contours(**{name: reading.pop(name, None) for name in ("grow", "scheduler")})
-    refuse_same_folder(folder := Path(folder).expanduser(), out)
-    reading.pop("clips", None)  # the contours say so themselves
-    repertoire = read_repertoire(folder)
-    study = traced_study(
-        Holdings, read_traces(audio, columns), settings_of(repertoire, **reading), repertoire
-    )
-    return _saved_calls(study, Options(out, None, report, overwrite))
+    """What `annotate` does if it is given contours."""
+    refuse_for_contours(scheduler=options.scheduler)
+    settings, traces = settings_of(repertoire, **reading), read_traces(contours, columns)
+    return _saved_calls(traced_study(Holdings, traces, settings, repertoire, growing=grow), options)

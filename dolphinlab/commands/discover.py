@@ -13,6 +13,7 @@ import pandas as pd
 
 from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder, Options, Task, analyse
+from dolphinlab.commands.contours import discover_contours
 from dolphinlab.commands.marks import Marks
 from dolphinlab.commands.recordings import Recordings
 from dolphinlab.discovery.learning import PatternModels, learn_patterns, learn_types
@@ -21,6 +22,7 @@ from dolphinlab.discovery.sampling import draw_calls
 from dolphinlab.files.arrays import Sounds, named_files
 from dolphinlab.files.columns import Columns
 from dolphinlab.files.metadata import Table
+from dolphinlab.files.traces import are_contours
 from dolphinlab.settings import PATTERNS, Settings
 
 log = logging.getLogger("dolphinlab")
@@ -120,4 +122,6 @@ def discover(
     """
     chosen, options = Settings().change(**settings), Options(out, scheduler, report, overwrite)
     marked = {"examples": examples, "noise": noise, "calls": calls, "columns": columns}
+    if are_contours(audio):
+        return discover_contours(audio, chosen, options, **marked)
     return run_discovery(audio, chosen, options, **marked)

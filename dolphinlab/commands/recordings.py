@@ -20,9 +20,9 @@ from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spectrogram import Sound, bins_heard
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Audio, open_audio
-from dolphinlab.files.decoding import DAMAGED
 from dolphinlab.files.ownership import digest
 from dolphinlab.files.repertoires import load, save
+from dolphinlab.files.sound_contents import DAMAGED
 from dolphinlab.files.start_times import start_time
 from dolphinlab.progress import progress
 from dolphinlab.settings import DETECTION, Settings

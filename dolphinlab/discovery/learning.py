@@ -104,7 +104,7 @@ def learn_types(
     calls, order, scales = drawn.calls, drawn.order, settings.scales
     # Neither a click train nor a call in a stretch too dense to resolve founds a type.
     founders = order[(calls["kind"][order] != CLICKS) & ~calls["crowded"][order]][:MAX_CALLS]
-    repertoire = _without_types(drawn, founders, models, settings, rng)
+    repertoire = without_types(drawn, founders, models, settings, rng)
 
     founders = np.sort(founders)
     described = _each(drawn, drawn.sample[founders], scales, repertoire.describe)
@@ -219,7 +219,7 @@ def _own_axes(
     return np.empty(0), centre, axes * np.float32(_USUAL_DISTANCE / usual if usual else 1)
 
 
-def _without_types(
+def without_types(
     drawn: Drawn, founders: np.ndarray, models: PatternModels, settings: Settings, rng: np.random.Generator
 ) -> Repertoire:
     """A repertoire that can describe calls, but has no types yet."""

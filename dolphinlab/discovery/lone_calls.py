@@ -10,7 +10,7 @@ from dolphinlab.discovery.calls.excerpts import Recording
 from dolphinlab.discovery.calls.measurements import CALL, PULSED, TONAL, beneath
 from dolphinlab.discovery.calls.survey import Survey
 from dolphinlab.discovery.calltypes.cues import drawn_line
-from dolphinlab.discovery.learning import PatternModels, _without_types
+from dolphinlab.discovery.learning import PatternModels, without_types
 from dolphinlab.discovery.patterns.forest import Forest
 from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.discovery.sampling import Drawn, Sample
@@ -75,4 +75,4 @@ def repertoire_for(lines: Sequence[Lone], settings: Settings) -> Repertoire:
     codebook = np.zeros((2, settings.patch_size, settings.patch_size), np.float32)
     models = PatternModels(codebook, _ALL_IS_SIGNAL, knows_noise=False, patterns=None)
     teachers = order[: max(_FEWEST_TEACHERS, len(lines) // 4)]
-    return replace(_without_types(drawn, teachers, models, settings, rng), draws_whistles=True)
+    return replace(without_types(drawn, teachers, models, settings, rng), draws_whistles=True)

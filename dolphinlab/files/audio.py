@@ -10,8 +10,8 @@ import numpy as np
 import soundfile as sf
 
 from dolphinlab.errors import InputError
-from dolphinlab.files.decoding import DAMAGED, Contents, Piece
 from dolphinlab.files.ownership import digest
+from dolphinlab.files.sound_contents import DAMAGED, Contents, Piece
 from dolphinlab.files.wave_files import open_wave, unless_overflowing
 
 _SOUNDS = (

@@ -80,12 +80,14 @@ def texts(calls: pd.DataFrame, recordings: pd.DataFrame) -> dict[str, str]:
         own, channel = by_file[recording.file], int(float(recording.channel))
         ending = f"\t{_raven_cell(recording.path)}\n" if located else "\n"
         rows = [_raven_row(number, call, channel, ending) for number, call in enumerate(own, 1)]
-        raven, audacity = _names(recording.file)
-        files[raven], files[audacity] = "".join([header, *rows]), "".join(map(_audacity_label, own))
+        if pd.notna(recording.sample_rate_hz) or pd.isna(recording.duration_s):  # a lone contour has no sound
+            raven, audacity = _names(recording.file)
+            files[raven], files[audacity] = "".join([header, *rows]), "".join(map(_audacity_label, own))
         all_rows += [
             _raven_row(n, call, channel, ending, earlier_s) for n, call in enumerate(own, len(all_rows))
         ]
-        earlier_s += float(recording.duration_s)
+        known = pd.notna(recording.duration_s)  # it is not, in a study of contours
+        earlier_s += float(recording.duration_s) if known else max([0, *(call.offset_s for call in own)])
     return files | {ALL_SELECTIONS: "".join(all_rows)}
 
 

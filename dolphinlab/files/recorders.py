@@ -11,7 +11,7 @@ from datetime import datetime
 import numpy as np
 from soundfile import LibsndfileError
 
-from dolphinlab.files.decoding import Contents, Decoder, Piece
+from dolphinlab.files.sound_contents import Contents, Decoder, Piece
 
 _REAL_TIME_HZ = 192_000  # no time-expanded file plays this fast
 _MARKER_FRAMES, _MARKER_BITS = 256, 32

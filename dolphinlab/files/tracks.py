@@ -20,7 +20,7 @@ import soxr
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.containers import Mark, borrowed, opened_anew, packets_from, packets_of, place_of
-from dolphinlab.files.decoding import (
+from dolphinlab.files.sound_contents import (
     CUT_SHORT,
     DAMAGED,
     Contents,

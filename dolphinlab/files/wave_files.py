@@ -13,8 +13,15 @@ from typing import Any, BinaryIO
 import numpy as np
 import soundfile as sf
 
-from dolphinlab.files.decoding import CUT_SHORT, Contents, Piece, longer_than, no_channel, recorders_word
 from dolphinlab.files.recorders import with_chunks, with_triggers
+from dolphinlab.files.sound_contents import (
+    CUT_SHORT,
+    Contents,
+    Piece,
+    longer_than,
+    no_channel,
+    recorders_word,
+)
 
 _PIECE_FRAMES = 1 << 16
 _RIFF = ("WAV", "WAVEX", "RF64")

@@ -27,8 +27,9 @@ def summary_lines(study: "Study") -> list[str]:
     calls, types = study.calls, study.calls["type"]
     analysed = study.recordings["status"].str.startswith("ok")
     minutes = study.recordings["duration_s"][analysed].sum() / 60
+    length = f" ({minutes:,.1f} minutes)" if minutes else ""  # contours alone do not tell it
     lines = [
-        f"Recordings: {analysed.sum():,} ({minutes:,.1f} minutes). Calls: {len(calls):,} "
+        f"Recordings: {analysed.sum():,}{length}. Calls: {len(calls):,} "
         f"({(types == '').sum():,} untyped). Types: {types[types != ''].nunique()}. "
         f"Patterns: {study.patterns['type'].nunique()}. Rules: {len(study.rules)}.",
         repr(study.settings),

@@ -80,13 +80,14 @@ def test_a_type_that_varies_by_degrees_holds_together_and_two_tight_ones_stay_ap
     graded = np.eye(20)[0] * rng.uniform(0, 7, (250, 1)) + rng.normal(0, 0.15, (250, 20))
     tight = (
         9 * np.eye(20)[1]
-        + np.repeat(0.6 * np.eye(20)[2:4], [90, 30], axis=0)
-        + rng.normal(0, 0.15, (120, 20))
+        + np.repeat(1.5 * np.eye(20)[2:4], [90, 30], axis=0)
+        + rng.normal(0, 0.27, (120, 20))
     )
     distances = cdist(np.r_[graded, tight], np.r_[graded, tight])
     truth = np.repeat([0, 1, 2], [250, 90, 30])
     assert group(distances).tolist() == truth.tolist()
-    assert group(distances, bridge=0)[:250].max() > 0 and len(set(group(distances, wall=0)[250:])) == 1
+    assert group(distances, bridge=0)[:250].max() > 0
+    assert [len(set(group(distances, limit=5, wall=wall)[250:])) for wall in (0, 7)] == [1, 2]
 
 
 @pytest.mark.parametrize("seed", range(3))
