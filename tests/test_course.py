@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import pairwise
 
 import jupytext
 import pytest
@@ -19,7 +20,7 @@ FOLDED = r"<details><summary>{}</summary>\n\n(.+?)\n\n</details>"
 
 def solved(cells):
     """Each exercise's cell, with its solution put in just before the check."""
-    for cell, after in zip(cells, cells[1:]):
+    for cell, after in pairwise(cells):
         if "exercise" in cell.metadata.get("tags", []):
             *given, check = map(ast.unparse, ast.parse(cell.source).body)
             folded = re.match(FOLDED.format("Solution"), after.source, re.DOTALL)
