@@ -97,8 +97,8 @@ def _profiles(study: Observations, units: pd.DataFrame, unit: pd.Series) -> dict
 
 def _compare_measures(
     pair: Observations, units: pd.DataFrame, unit: pd.Series, a: str, *, seed: int, permutations: int
-) -> tuple[float, pd.DataFrame]:
-    """The p-value that any measure differs, and a row for each measure, over all calls and in each type."""
+) -> tuple[Test | None, pd.DataFrame]:
+    """The test whether any measure differs, and a row for each measure, over all calls and in each type."""
     calls, names = pair.calls, pair.measures.columns
     common = calls["type"].value_counts().drop("", errors="ignore").sort_index()
     types = common.sort_values(ascending=False, kind="stable").index[:MAX_NAMES]
@@ -114,7 +114,7 @@ def _compare_measures(
     for side, own in (("a", means.calls[in_a]), ("b", means.calls[~in_a])):
         table[f"groups_{side}"], table[f"calls_{side}"] = (own > 0).sum(0), own.sum(0).astype(int)
     if not (enough := means.enough(in_a, len(names))).any():
-        return np.nan, pd.DataFrame(columns=_MEASURES)
+        return None, pd.DataFrame(columns=_MEASURES)
     values, weights = means.values[:, enough], means.weights[:, enough]
     tested = run_test(values, weights, units, a, seed=seed, permutations=permutations, kind=Contrasts)
     assert isinstance(tested.contrast, Contrasts)
@@ -124,7 +124,7 @@ def _compare_measures(
         difference=difference, difference_low=difference - margin, difference_high=difference + margin,
         mean_a=mean_a, mean_b=mean_b, p_value=test.p_columns, p_adjusted=test.p_columns_adjusted,
     )  # fmt: skip
-    return test.p_value, table.dropna(subset="difference")
+    return test, table.dropna(subset="difference")
 
 
 def _main_result(tested: Tested) -> dict[str, Any]:
@@ -224,8 +224,10 @@ def _compare_pair(
             row |= _rates(tested.contrast)
         elif tested.contrast.possible:
             drivers.append(_drivers([a, b, kind], names, tested.contrast, tested.test, pairs))
-    p_value, measures = _compare_measures(pair, units, unit, a, seed=seed, permutations=permutations)
-    row |= {"measure_p_value": p_value, "measure_p_adjusted": np.nan}
+    test, measures = _compare_measures(pair, units, unit, a, seed=seed, permutations=permutations)
+    row |= {"measure_p_value": test.p_value if test else np.nan, "measure_p_adjusted": np.nan}
+    if test and np.isnan(row["p_smallest"]):  # calls without types can also be from too few groups
+        row["p_smallest"] = test.p_smallest
     measures = measures.assign(
         context_a=a, context_b=b, p_adjusted=(measures["p_adjusted"] * pairs).clip(upper=1)
     )

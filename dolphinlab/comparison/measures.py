@@ -102,7 +102,7 @@ class Contrasts(Contrast):
         in_a = np.hstack([kept, ~kept, labels[:, self.spanning :]]).astype(np.float32)
         share_a = in_a @ self._loose_shares
         variance = share_a * (1 - share_a) * self._loose_variance + self._pair_variance
-        columns = (in_a @ self._terms) ** 2 / variance
+        columns = (in_a @ self._terms) ** 2 / variance + _LEAST_VARIANCE  # so that all zeros tie
         return columns.max(1, initial=0), columns
 
     def estimates(self) -> np.ndarray:

@@ -14,6 +14,21 @@ from dolphinlab.files.tables import read_table
 WDP_RATE_HZ = 48_000  # assumed: the set gives times in samples, and no rate
 
 
+def measure_differs(
+    values: np.ndarray,
+    unit: np.ndarray,
+    code: np.ndarray,
+    in_a: np.ndarray,
+    groups: np.ndarray | None,
+    rng: np.random.Generator,
+) -> bool:
+    """The test of measures.csv on arrays, for counting its alarms. `code` is each call's type."""
+    means = unit_means(values, unit, code, units=len(in_a), types=code.max() + 1)
+    enough = means.enough(in_a, measures=values.shape[1])
+    contrasts = Contrasts(means.values[:, enough], means.weights[:, enough], in_a, groups)
+    return contrasts.test(rng, permutations=199).p_value <= ALPHA
+
+
 class Design(NamedTuple):
     """Counts of each type, as `[unit, type]`, with each unit's context and group."""
 
@@ -51,14 +66,11 @@ class Design(NamedTuple):
         }
         return pd.DataFrame({"unit": unit, "code": code, **columns})
 
-    def measure_differs(self, rng: np.random.Generator, shift_hz: float = 0, permutations: int = 199) -> bool:
+    def measure_differs(self, rng: np.random.Generator, shift_hz: float = 0) -> bool:
         """Whether any row of measures.csv would be significant."""
-        calls, (units, types) = self.measures(rng, shift_hz).to_numpy(), self.counts.shape
+        calls = self.measures(rng, shift_hz).to_numpy()
         unit, code = calls[:, :2].T.astype(int)
-        means = unit_means(calls[:, 2:], unit, code, units=units, types=types)
-        enough = means.enough(self.in_a, measures=calls.shape[1] - 2)
-        contrasts = Contrasts(means.values[:, enough], means.weights[:, enough], self.in_a, self.groups)
-        return contrasts.test(rng, permutations).p_value <= ALPHA
+        return measure_differs(calls[:, 2:], unit, code, self.in_a, self.groups, rng)
 
     def tables(self, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Calls and metadata for `compare`: a recording for each unit, with a call each second."""

@@ -195,8 +195,10 @@ def _calls_and_recordings(
     )
     table = _given_calls(calls, columns) if path is None else _plain_calls(path, columns)
     if table is not None:
-        known = match_files(table["file"].unique(), recordings.index)
-        table["file"] = table["file"].map(known).fillna(table["file"]).astype(str)
+        typed = table["file"].unique()
+        table["file"] = (
+            table["file"].map(dict(zip(typed, typed)) | match_files(typed, recordings.index)).astype(str)
+        )
     else:
         ignore = [] if isinstance(metadata, pd.DataFrame) else [Path(metadata).expanduser()]
         table = read_annotations(calls, recordings.index, ignore=ignore, columns=columns)

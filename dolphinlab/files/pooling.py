@@ -68,13 +68,15 @@ def _named_apart(parts: Sequence[Part]) -> list[Part]:
     for part in parts:
         label = Path(os.path.relpath(str(part.folder), root)).as_posix()
         names = {name: f"{label}/{name}" for name in part.recordings.index if name in shared}
-
-        def renamed(sounds: pd.DataFrame, names: dict[str, str] = names) -> pd.DataFrame:
-            return sounds.assign(file=sounds["file"].map(names).fillna(sounds["file"])) if names else sounds
-
-        patterns = None if part.patterns is None else renamed(part.patterns)
-        recordings = part.recordings.rename(index=names)
-        named.append(replace(part, calls=renamed(part.calls), recordings=recordings, patterns=patterns))
+        calls, patterns = (
+            t
+            if t is None or t.empty
+            else t.assign(file=[names.get(file, file) for file in t["file"].tolist()])
+            for t in (part.calls, part.patterns)
+        )
+        named.append(
+            replace(part, calls=calls, recordings=part.recordings.rename(index=names), patterns=patterns)
+        )
         told += names.values()
     if told:
         log.warning(f"Recordings of the same name are told apart by their folders: {listed(told)}.")

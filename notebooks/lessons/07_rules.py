@@ -53,7 +53,7 @@ rng = np.random.default_rng(seed)
 # we also want to know whether some sounds come in a fixed order, whether one can stand in for another, and
 # whether a phrase can be interrupted and then resume.
 #
-# `discover` asks this of the patterns that it decodes. Here we use true labels, so that a strange result
+# `discover` asks this of its calls and of its patterns. Here we use true labels, so that a strange result
 # is the fault of this step and not of an earlier one. The simulated dolphins follow a planted grammar
 # part of the time. The public data is the song of a finch, with syllables labelled by people.
 
@@ -232,6 +232,10 @@ picture
 # Twice the root of a count varies by about one, whatever its size, so rare and common rules compete fairly.
 # With 24 real matches and 3 shuffled ones, the score is 2 × (5 − 2) = 6. Going down the ranking, each rule
 # that only restates better ones is dropped, and one that overlaps with them moves down.
+#
+# The best of a thousand proposals scores well by luck alone. So the whole search is repeated on 19 shuffled
+# copies, and a rule must beat the best rule of every copy. If order plays no part, the real data are just one
+# of 20 alike, and win one time in 20.
 
 # %%
 rules = learn_rules(sequences, rng=rng)
@@ -251,7 +255,7 @@ draw_rules(rules)
 
 
 # %%
-def draw_planted(count=150, share=0.2, types=12):
+def draw_planted(count=150, share=0.2, types=12, against_luck=True):
     rng = np.random.default_rng(seed)
     names = ["s", "a", "b", "e", *(f"x{number}" for number in range(types - 4))]
 
@@ -262,17 +266,16 @@ def draw_planted(count=150, share=0.2, types=12):
         ["s", rng.choice(["a", "b"]), *noise(0, 2), "e"] if rng.random() < share else noise(2, 5)
         for _ in range(count)
     ]
-    return draw_rules(
-        learn_rules(from_lists(noise(0, 1) + core + noise(0, 1) for core in cores), rng=rng), top=4
-    )
+    planted = from_lists(noise(0, 1) + core + noise(0, 1) for core in cores)
+    return draw_rules(learn_rules(planted, rng=rng, rivals=19 * against_luck), top=4)
 
 
-explore(draw_planted, count=(20, 500, 10), share=(0.0, 0.6, 0.05), types=(4, 40))
+explore(draw_planted, count=(20, 500, 10), share=(0.0, 0.6, 0.05), types=(4, 40), against_luck=True)
 
 # %% [markdown]
-# Many types help, because a chance match becomes rare. And with nothing planted, rules still appear, with
-# more real matches than shuffled ones. We looked at up to a thousand proposals and kept the luckiest, so
-# the score ranks rules but does not test them.
+# Many types help, because a chance match becomes rare. With nothing planted there is usually no rule. Untick
+# *against luck*, and rules appear all the same, with more real matches than shuffled ones: they are the
+# luckiest of the proposals.
 #
 # ## Exercises
 #
@@ -280,10 +283,11 @@ explore(draw_planted, count=(20, 500, 10), share=(0.0, 0.6, 0.05), types=(4, 40)
 # real rules that beat the best of those.
 
 # %%
-luck = max(learn_rules(sequences.shuffled(rng), rng=rng)["score"].max() for _ in range(5))
+luck = max(learn_rules(sequences.shuffled(rng), rng=rng, rivals=0)["score"].max() for _ in range(5))
+unchecked = learn_rules(sequences, rng=rng, rivals=0)
 say(
     f"The best score in five shuffled copies is {luck}. "
-    f"{(rules['score'] > luck).sum()} of {len(rules)} real rules beat it."
+    f"{(unchecked['score'] > luck).sum()} of {len(unchecked)} real rules beat it."
 )
 
 # %% [markdown]
@@ -291,7 +295,7 @@ say(
 # and check the best five rules on the others.
 
 # %%
-learned = learn_rules(from_lists(spelled[::2]), rng=rng).head(5)
+learned = learn_rules(from_lists(spelled[::2]), rng=rng, rivals=0).head(5)
 unseen = from_lists(spelled[1::2])
 arrays = from_texts(learned["rule"], unseen.names)
 chance = np.mean([matches(arrays, unseen.shuffled(rng)).sum(1) for _ in range(10)], axis=0)
@@ -315,7 +319,7 @@ found.sort_values("sequences", ascending=False).head(3)
 #   text, and write `.*`.
 # - It aligns all pairs of sequences, which grows with the square of the data. We align all pairs of a
 #   sample of short excerpts, and then count the kept rules in every sequence.
-# - The variants of each alignment, the shuffling, the ranking and the pruning are ours.
+# - The variants of each alignment, the shuffling, the test against luck and the pruning are ours.
 #
 # A rule says that sounds come in an order. It does not say that the order means anything to the animal.
 # [The next lesson](08_testing.ipynb) asks whether sounds and rules change with behaviour.

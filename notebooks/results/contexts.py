@@ -176,6 +176,27 @@ if wdp := if_public(designs.wdp_2011):
 save("false_alarms", pd.DataFrame(rows))
 
 # %% [markdown]
+# The same for `measures.csv`, where an alarm is *any* significant row among six measures, over all calls and
+# within ten types. Each group has its own pitch and its own version of each type. For the power, every
+# frequency of one context is raised, in 100 studies.
+
+# %%
+rows = []
+for name, (sizes, calls) in (
+    DESIGNS | {"nested, 5 groups of 100 calls and 20 of 5": ((5, 20, 0), (100, 5))}
+).items():
+    rng, row = fresh(), {"data": "measures (simulated)", "design": name}
+    for column, shift_hz, count in (
+        ("false_alarms", 0, 1000),
+        ("power_1_khz", 1e3, 100),
+        ("power_3_khz", 3e3, 100),
+    ):
+        studies = (designs.simulate_design(rng, *sizes, calls=calls) for _ in range(count))
+        row[column] = np.mean([design.measure_differs(rng, shift_hz) for design in studies])
+    rows.append(row)
+save("measures", pd.DataFrame(rows))
+
+# %% [markdown]
 # ## Labelled recordings under both tests
 #
 # `p_adjusted` is the permutation test of `compare` on call types. The chi-square uses the paper's histogram
@@ -245,8 +266,7 @@ save(
 # %% [markdown]
 # ## Is the planted grammar recovered?
 #
-# Each simulated context has one rule about whole calls. (The rules that `discover` writes are about
-# patterns, which are parts of calls, so they spell out single calls as well.) We learn rules from the true
+# Each simulated context has one rule about whole calls. We learn such rules from the true
 # calls, and from the calls found in the audio. To read the latter, each discovered type is given the name
 # of the true call that it most often overlaps. `rank` is the place of the exact planted rule among the
 # learned ones; empty means not found.

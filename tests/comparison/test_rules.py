@@ -1,4 +1,5 @@
-from itertools import combinations
+from collections import Counter
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
@@ -116,8 +117,37 @@ def test_hundreds_of_types_and_more_sequences_than_the_sample():
     assert (best["rule"], best["sequences"]) == ("p1 (p127|p64) p399", 500)
 
 
+def test_random_order_seldom_gives_a_rule_although_the_luckiest_look_good():
+    rng = np.random.default_rng(0)
+    studies = [from_lists(words(rng, 25, "abcde", 3, 6)) for _ in range(100)]
+    assert sum(not learn_rules(one, rng=rng).empty for one in studies) <= 9
+    assert all(len(learn_rules(one, rng=rng, rivals=0)) for one in studies[:10])
+
+
+def test_an_untyped_call_holds_its_place_and_is_in_no_rule():
+    lists = [["a", *[""] * (n % 3), "b", "c"] for n in range(60)]
+    found = learn_rules(from_lists(lists), rng=np.random.default_rng(0)).set_index("rule")["sequences"]
+    assert found["a .* b c"] == 60 and found.get("a b c", 20) == 20
+    assert not any("  " in rule or rule != rule.strip() for rule in found.index)
+
+
+@pytest.mark.parametrize("memory", [1, 2])
+def test_a_shuffle_with_memory_draws_evenly_from_the_orders_that_keep_the_runs(memory):
+    def runs(text):
+        return text[:memory], Counter(text[at : at + memory + 1] for at in range(len(text) - memory))
+
+    text = "abaabbab"
+    possible = {other for other in map("".join, set(permutations(text))) if runs(other) == runs(text)}
+    shuffled = (
+        from_lists(["c", *[text] * 3000, "", "cb"]).shuffled(np.random.default_rng(0), memory).spelled()
+    )
+    drawn = Counter(map("".join, shuffled[1:-2]))
+    assert set(drawn) == possible and len(possible) > 1 and [shuffled[0], shuffled[-1]] == [["c"], ["c", "b"]]
+    assert list(drawn.values()) == pytest.approx([3000 / len(possible)] * len(possible), rel=0.25)
+
+
 def test_counts_are_exact_above_the_threshold_and_repeatable():
-    texts = words(np.random.default_rng(2), 100)
+    texts = [text + "xyz" * (len(text) > 4) for text in words(np.random.default_rng(2), 100)]
     rules, again = (learn_rules(from_lists(texts), rng=np.random.default_rng(5), threshold=6) for _ in "12")
     pd.testing.assert_frame_equal(rules, again)
     assert list(rules["sequences"]) == [sum(naive.rule_matches(r, t) for t in texts) for r in rules["rule"]]
