@@ -14,7 +14,6 @@ import soundfile
 from small_run import ODD_NAME, discovered, recorded  # noqa: F401
 
 import dolphinlab
-from dolphinlab.commands.contours import discover_contours
 from dolphinlab.discovery.sound.scales import PRESETS
 from dolphinlab.discovery.sound.spectrogram import Spectrogram
 from dolphinlab.files import contour_lookup
@@ -142,7 +141,7 @@ def test_a_study_of_contours_alone_draws_and_whistles_them(tmp_path):
         for n, hz in enumerate(shapes)
         for t, f in zip(times_s, hz)
     ]
-    discover_contours(pd.DataFrame(points), tmp_path)
+    dolphinlab.discover(pd.DataFrame(points), tmp_path)
     html = (tmp_path / "report.html").read_text()
     assert "cannot be shown" not in html and 'id="Patterns"' not in html and "Grey is" not in html
     assert html.count("<audio") == html.count("image/png") >= 12
