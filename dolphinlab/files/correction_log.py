@@ -40,22 +40,22 @@ def _is_call(call: Any) -> bool:
     return False
 
 
-def _is_step(entry: Any) -> bool:
-    match entry:
-        case {"types": types, "ids": ids, "into": str()} if not (_all(str, types) and _all(str, ids)):
-            return False
-        case {"action": action, "types": _, "ids": ids, "into": str()}:
-            pass
-        case _:
-            return False
+def _has_its_details(entry: Entry) -> bool:
     match entry:
         case {"action": "mend", "calls": list(calls)}:
             return all(map(_is_call, calls))
         case {"action": "retype", "labels": labels, "confidence": sure}:
-            return _all(str, labels) and _all(float, sure) and len(labels) == len(sure) == len(ids)
+            return _all(str, labels) and _all(float, sure) and len(labels) == len(sure) == len(entry["ids"])
         case {"action": "import", "steps": list(steps)}:
             return all(map(_is_step, steps))
-    return action in (*_ON_TYPES, "move", "confirm", "reject", "undo", "redo")
+    return entry["action"] in (*_ON_TYPES, "move", "confirm", "reject", "undo", "redo")
+
+
+def _is_step(entry: Any) -> bool:
+    match entry:
+        case {"action": _, "types": types, "ids": ids, "into": str()}:
+            return _all(str, types) and _all(str, ids) and _has_its_details(entry)
+    return False
 
 
 def _damaged(path: Path, number: int, cause: str = ". Restore it from a copy.") -> InputError:

@@ -40,7 +40,7 @@ def _pairs(old: pd.DataFrame, new: pd.DataFrame) -> dict[int, int]:
         both_s = np.maximum(ours[:, 1], box[1]) - np.minimum(ours[:, 0], box[0])
         likeness = (shared_s + 1e-6) / (both_s + 1e-6) + 2 * (ids == call)
         likeness -= np.nansum(abs(ours[:, 2:] - box[2:]), axis=1) / _HZ_PER_S
-        scored += [(likeness[place], row, place) for place in np.flatnonzero(likeness > _SAME_CALL)]
+        scored += [(likeness[place], row, place) for place in np.flatnonzero(likeness > _SAME_CALL).tolist()]
     pairs: dict[int, int] = {}
     taken = set()
     for _, row, place in sorted(scored, reverse=True):

@@ -48,10 +48,10 @@ link_report(results)
 #
 # - **Queue** brings the most doubtful calls of all types. Press Enter to confirm one, `r` to reject it, or
 #   `1` to `5` for one of the nearest types. After a while, **Retype…** lets the other calls follow yours.
-# - **Types** has an island for each type and a gallery of its calls. Tick calls to move several at once. Merge
-#   two types that are one, ask for a split of one that is two, and give each a name.
-# - **Recordings** lets you scroll through any recording. Drag a box around a missed call, or drag the edges of
-#   a found one. **Cut**, **Join** and **Pin** mend the rest. This works in the other tabs too.
+# - **Types** has an island for each type and a gallery of its calls. Tick calls to move several at once.
+#   Merge two types that are one, ask for a split of one that is two, and give each a name.
+# - **Recordings** lets you scroll through any recording. Drag a box around a missed call, or drag the
+#   edges of a found one. **Cut**, **Join** and **Pin** mend the rest. This works in the other tabs too.
 #
 # There is no button for saving: each correction is on disk when it appears, and Undo also works another day.
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def test_an_added_call_reaches_every_reader_without_its_audio(folder, tmp_path):
     ask(panel, "split")
     ask(panel, "add", box=[0.3, 0.6, 11_000, 17_000])
     ask(panel, "recording", recording="b.wav")
-    ask(panel, "add", box=[6.4, 6.8, 4_000, 6_000])
+    ask(panel, "add", box=[1.4, 1.8, 4_000, 6_000])
     assert ask(panel, "move", into="new-2") == "Moved 1 call to new-2."
     assert panel.sitting.exporter.latest.result() == ""
     found = dolphinlab.annotate(folder, ResultFolder(folder).paths["quiet.wav"], report=False)
@@ -197,3 +198,49 @@ def test_edits_that_disagree_or_change_after_the_preview_are_refused(folder):
     assert "Take in 1 edit " in panel.offer
     edit_raven(table, named("third"))
     assert "has changed meanwhile" in ask(panel, "accept") and not (folder / CORRECTIONS).exists()
+
+
+def test_a_study_of_contours_alone_is_typed_by_its_contours(tmp_path):
+    steps, rng = np.linspace(0, 1, 50), np.random.default_rng(0)
+    lines = [
+        pd.DataFrame(
+            {"file": "dive", "id": i, "time_s": i + steps / 2, "frequency_hz": 9e3 + sweep_hz * steps}
+        )
+        for i, sweep_hz in enumerate(np.tile([4_000, -4_000], 6) + rng.uniform(-200, 200, 12))
+    ]
+    Study.discover(pd.concat(lines)).save(tmp_path / "out", report=False)
+    panel = Review(tmp_path / "out")
+    assert "<polyline" in panel.stage and "problem" not in panel.stage and panel.nearest.count("<img") == 2
+    assert ask(panel, "play") == "" and ask(panel, "move", into="t02") == "Moved 1 call to t02."
+    assert "no audio" in ask(panel, "add", box=[1, 2, 5_000, 9_000])
+    assert ask(panel, "tab", tab="Types") == "" and panel.gallery.count("<img") >= 5
+    assert panel.sitting.exporter.latest.result() == ""
+
+
+def test_random_work_in_two_panels_fails_only_with_a_message_and_is_on_disk(folder, monkeypatch):
+    monkeypatch.setattr("dolphinlab.views.review.exporter.Exporter.request", lambda _: None)
+    monkeypatch.setattr("dolphinlab.views.review.pictures.map_image", lambda _: "")
+    rng, panels, before = np.random.default_rng(0), [Review(folder), Review(folder)], read_calls(folder)
+    for _ in range(60):
+        panel = panels[int(rng.random() < 0.2)]
+        now, window = panel.desk.standing, panel.desk.window
+        time_s, name = window.start_s + rng.random() * window.span_s, str(rng.choice([*now.types, "x"]))
+        on_page = re.findall('(?<!disabled="" )data-do="(\\w+)"', str(panel.get_state()))
+        do = str(rng.choice([*sorted(set(on_page)), "add", "edges", "cut", "join", "pin", "select", "tab"]))
+        values = {
+            "tab": str(rng.choice(["Queue", "Types", "Types", "Recordings"])),
+            "by": {"onset_s": rng.normal(0, 0.2)} if do == "edges" else 1,
+            "call": str(rng.choice(now.ids[now.in_file(window.file)].tolist() or [""])),
+            "group": str(rng.choice(now.names)),
+            "recording": str(rng.choice(list(window.durations_s))),
+            "box": [time_s, time_s + 0.3, 5_000, 12_000],
+        }
+        values |= dict.fromkeys(["move_to", "merge_into", "name"], name) | {"x": rng.random(), "y": 0.5}
+        said = ask(panel, do, time_s=time_s, frequency_hz=9_000, tool="pin", speed=2, **values)
+        assert "Error(" not in said, do
+    ask(panels[0], "cancel")
+    assert panels[0].desk.result.calls.equals(read_calls(folder)) and not read_calls(folder).equals(before)
+    review = Corrections(folder)
+    while review.undo():
+        pass
+    assert review.calls().equals(before)

@@ -192,6 +192,9 @@ def test_calls_are_mended_with_the_mouse(page, folder):
         assert len(calls()) == count
     assert calls()["high_hz"].tolist() == pytest.approx([12_000], abs=150)
 
+    expect(panel.find("polyline")).to_have_count(1)
+    panel.press("l")
+    expect(panel.find("polyline")).to_have_count(0)
     panel.press("Escape", "+", "PageDown", "PageDown")
     expect(panel.find(".field")).to_have_attribute("data-span-s", "1.25")
     expect(panel.button("Reject")).to_be_disabled()  # the call is out of view

@@ -32,7 +32,7 @@ def top(sitting: Sitting) -> str:
     )
 
 
-def heading(desk: Desk) -> str:
+def heading(desk: Desk, *, contours: bool) -> str:
     call, parts = desk.call, []
     if desk.tab == RECORDINGS:
         counts = desk.standing.calls["file"][~desk.standing.calls["rejected"]].value_counts().to_dict()
@@ -50,6 +50,7 @@ def heading(desk: Desk) -> str:
         parts.append(text("Click a call, or drag a box around a missed one.", "wide"))
     return row(
         *parts,
+        button("Lines", "contours", "l", hint="Draw the contours, which can hide a faint sound", on=contours),
         button("‹", "scroll", "PageUp ,", hint="Scroll back (,)", by=-0.8),
         button("›", "scroll", "PageDown .", hint="Scroll on (.)", by=0.8),
         button("", "zoom", "-", hint="Zoom out", by=0.5),

@@ -29,8 +29,10 @@ class Desk:
     def __init__(self, result: ResultFolder) -> None:
         self.result, self.standing = result, Standing(result)
         analysed = result.recordings[was_analysed(result.recordings)]
-        durations_s = dict(zip(analysed["file"], analysed["duration_s"].fillna(0)))
-        if strays := set(self.standing.calls["file"].unique()) - durations_s.keys():
+        last_s = self.standing.calls.groupby("file")["offset_s"].max()  # contours may come without a duration
+        lengths_s = analysed["duration_s"].fillna(analysed["file"].map(last_s)).fillna(0)
+        durations_s = dict(zip(analysed["file"], lengths_s))
+        if strays := set(last_s.index) - durations_s.keys():
             raise InputError(f"There are calls in {listed(sorted(strays))}, which was not analysed.")
         self.window = Window(durations_s, result.scales)
         self.group: str | None = None  # None while the gallery mixes groups
@@ -93,8 +95,10 @@ class Desk:
             self.group = max(groups, key=lambda name: (is_type(name), len(groups[name])), default=None)
         if self.tab == RECORDINGS:
             self._lay_out(self.standing.in_file(self.window.file))
+        elif self.tab == QUEUE:
+            self._lay_out(self.standing.queue)
         else:
-            self._lay_out(self.standing.queue if self.tab == QUEUE else groups.get(self.group, np.arange(0)))
+            self._lay_out(np.arange(0) if self.group is None else groups[self.group])
 
     def _start(self) -> None:
         self.show(int(self.gallery[0]) if len(self.gallery) else None)

@@ -18,7 +18,7 @@ from dolphinlab.discovery.teaching import corrected_catalogue
 from dolphinlab.errors import InputError
 from dolphinlab.files.mended import Mended, mended_call
 from dolphinlab.files.repertoires import REPERTOIRE, read_repertoire
-from dolphinlab.views.gallery import lines_of
+from dolphinlab.views.gallery import had_sound, lines_of
 from dolphinlab.views.review.desk import Desk
 
 Points = Sequence[Sequence[float]]  # (time_s, frequency_hz)
@@ -90,6 +90,8 @@ class Mender:
         """The call in a box, in place of the call `was`. Its contour passes the `kept` points and pins."""
         if self.scales.frames(box.offset_s) - self.scales.frames(box.onset_s) < _FEWEST_FRAMES:
             raise InputError(f"A call must last at least {_FEWEST_FRAMES * self.scales.hop_s:g} s.")
+        if not had_sound(self.result, file):
+            raise InputError("This study has no audio, so its calls cannot be traced anew.")
         if box.onset_s >= self.desk.window.durations_s[file]:
             raise InputError(f"{file} ends before {box.onset_s:g} s, where a call is to start.")
         kept, pins = (
@@ -110,7 +112,8 @@ class Mender:
     def _points(self, boxed: Boxed, pins: Points) -> tuple[np.ndarray, np.ndarray]:
         """The contour's times and frequencies. It skips frames, so the pins are put among them."""
         points = dict(zip(*contour_points(int(boxed.call["start"]), boxed.line_hz, self.scales)))
-        times_s, points_hz = np.reshape(sorted((points | dict(map(tuple, pins))).items()), (-1, 2)).T
+        points |= {time_s: frequency_hz for time_s, frequency_hz in pins}
+        times_s, points_hz = np.reshape(sorted(points.items()), (-1, 2)).T
         return times_s, points_hz
 
     def pin_at(self, file: str, time_s: float, frequency_hz: float) -> list[float]:

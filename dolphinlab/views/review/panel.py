@@ -23,6 +23,7 @@ from dolphinlab.views.review.sitting import Offer, Sitting
 from dolphinlab.views.review.stage import Stage
 
 _TOO_SOON = "A key or click came before this view had shown, and was ignored."
+_KEEPING_THE_TOOL = ("tool", "pin", "scroll", "zoom", "jump", "contours", "play", "undo", "redo")
 _NEWS = "Another window has made corrections, which now show here."
 
 
@@ -54,7 +55,7 @@ class Review(anywidget.AnyWidget):
         self.desk = desk = Desk(ResultFolder(folder, audio))
         self.mender, self.sitting = Mender(desk, describe), Sitting(desk)
         super().__init__()
-        self.tool, self.autoplay, self.speed = "", False, 0
+        self.tool, self.autoplay, self.speed, self.contours = "", False, 0, True
         self._offer: Offer | None = None
         self._export: Future[str] | None = None  # whose end the status waits for
         self._drawn: dict[str, tuple] = {}
@@ -64,6 +65,7 @@ class Review(anywidget.AnyWidget):
             "tool": self._take_up,
             "speed": lambda request: setattr(self, "speed", int(request["speed"])),
             "autoplay": lambda _: setattr(self, "autoplay", not self.autoplay),
+            "contours": lambda _: setattr(self, "contours", not self.contours),
             "play": lambda request: self._play(whole="whole" in request),
             "cancel": lambda _: setattr(self, "tool", ""),
         }
@@ -105,7 +107,7 @@ class Review(anywidget.AnyWidget):
             said = (self._looking | self._reviewing | self._settings)[do](request)
             if not isinstance(said, Offer) and self.sitting.catch_up():
                 self.desk.notices.append(_NEWS)
-        if do not in ("tool", "pin", "scroll", "zoom", "jump", "play", "undo", "redo"):
+        if do not in _KEEPING_THE_TOOL:
             self.tool = ""
         if isinstance(said, Offer):
             self._offer, said = said, ""
@@ -135,8 +137,8 @@ class Review(anywidget.AnyWidget):
         desk, now = self.desk, self.desk.standing
         view = now.version, desk.tab, desk.group, desk.window.file, desk.shown, *desk.chosen, id(self._offer)
         self.seen = str(hash(view))
-        self.top, self.heading = controls.top(self.sitting), controls.heading(desk)
-        self.stage = Stage(desk, self.mender).html(self.tool)
+        self.top, self.heading = controls.top(self.sitting), controls.heading(desk, contours=self.contours)
+        self.stage = Stage(desk, self.mender).html(self.tool, contours=self.contours)
         self.tools = controls.tools(desk, self.tool, self.autoplay, self.speed)
         self.verdicts = controls.verdicts(desk)
         self.offer = controls.offered(self._offer) if self._offer else ""
@@ -152,9 +154,10 @@ class Review(anywidget.AnyWidget):
         if desk.tab != TYPES or desk.shown is None:
             self.side = self.gallery = ""
             return
-        x, y = now.map.points[desk.shown] / MAP_SHAPE
+        layout = now.map
+        x, y = layout.points[desk.shown] / MAP_SHAPE
         ring = tag("span", look="ring", style=f"left: {x:.2%}; bottom: {y:.2%}")
-        chart = self._kept("map", now.version, lambda: pictures.map_image(now))
+        chart = self._kept("map", (layout.points.tobytes(), now.types), lambda: pictures.map_image(now))
         self.side = tag("div", [chart, ring], "map", data_do="map") + controls.whole_type(desk)
         self.gallery = controls.paging(desk) + pictures.cards(desk, self._images("cards", desk.on_page))
 

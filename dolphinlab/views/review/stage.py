@@ -102,7 +102,7 @@ class Stage:
         frame = {"viewBox": f"0 0 {_STRIPES} 1", "preserveAspectRatio": "none"}
         return tag("svg", [tag("path", d=stripes), view], "overview", data_do="jump", **frame)
 
-    def html(self, tool: str) -> str:
+    def html(self, tool: str, *, contours: bool) -> str:
         now, window = self.desk.standing, self.window
         own = now.calls.iloc[now.in_file(window.file)]
         calls = own[(own["offset_s"] > window.start_s) & (own["onset_s"] < window.stop_s)]
@@ -117,7 +117,7 @@ class Stage:
         boxes, lines = [], []
         for call in calls.itertuples():
             boxes.append(self._box(call, names.get(call.group, ""), inks[call.group]))
-            lines += [] if call.rejected else [self._contour(call, inks[call.group])]
+            lines += [self._contour(call, inks[call.group])] if contours and not call.rejected else []
         drawing = tag("svg", lines, viewBox="0 0 100 100", preserveAspectRatio="none")
         field = tag(
             "div",

@@ -13,6 +13,7 @@ from dolphinlab.files.repertoires import DESCRIPTIONS, read_descriptions
 
 REJECTED = " (rejected)"  # no type's name starts with a space
 SURE = 0.8  # a call is doubtful if its confidence or its score is lower
+_STRAY_DOTS = 1 / 2000
 
 
 def label(group: str) -> str:
@@ -35,6 +36,7 @@ class Standing:
 
     ids: pd.Index
     similarity: Similarity
+    _mapped: tuple[pd.Series, Map] | None = None  # with each call's group at the time
 
     def __init__(self, result: ResultFolder, earlier: "Standing | None" = None) -> None:
         corrections = result.corrections
@@ -43,7 +45,7 @@ class Standing:
         self.calls = calls = corrections.all_calls().reset_index(drop=True)
         calls["group"] = calls["type"].mask(calls["rejected"], REJECTED)
         if earlier and earlier.mended is self.mended:
-            self.ids, self.similarity = earlier.ids, earlier.similarity
+            self.ids, self.similarity, self._mapped = earlier.ids, earlier.similarity, earlier._mapped
         else:
             self.ids, self.similarity = pd.Index(calls["id"].tolist(), object), _similarity(result, calls)
         self.codes, names = pd.factorize(calls["group"])
@@ -66,9 +68,16 @@ class Standing:
         names = [*self.types, *(name for name in ("", REJECTED) if name in self.names)]
         return {name: order[found[self.names.index(name)]] for name in names}
 
-    @cached_property
+    @property
     def map(self) -> Map:
-        return self.similarity.islands([np.sort(members) for members in self.groups.values()])
+        """A new map of a large study is slow, so the old one serves while few dots are out of place."""
+        groups = self.calls["group"]
+        if self._mapped:
+            then, layout = self._mapped
+            if set(then.unique()) == set(self.names) and (then != groups).sum() <= len(groups) * _STRAY_DOTS:
+                return layout
+        self._mapped = groups, self.similarity.islands([np.sort(members) for members in self.groups.values()])
+        return self._mapped[1]
 
     def in_file(self, file: str) -> np.ndarray:
         places = np.flatnonzero(self.calls["file"] == file)
