@@ -49,6 +49,11 @@ def test_each_box_is_one_call_of_its_kind():
     assert found.calls["click_rate_hz"][2] == pytest.approx(25, abs=1)
 
 
+def test_a_burst_over_a_click_train_is_pulsed():
+    samples = add(add(hiss(3), 0.5, pulses(25, 2, amplitude=1.5)), 1, 0.01 * sounds.burst("squawk").samples)
+    assert surveyed(samples, (1, 1.45, 6_000, 12_000), (1.6, 2.4)).calls["kind"].tolist() == [PULSED, CLICKS]
+
+
 def test_the_band_chooses_among_whistles_that_start_together():
     samples = add(hiss(3), 1, sweep([6_000, 8_000], 0.6) + sweep([15_000, 11_000], 0.6))
     found = surveyed(samples, (1, 1.6, 10_000, 16_000), (1, 1.6, 5_000, 9_000))

@@ -95,7 +95,7 @@ def test_corrections_reach_the_exports_compare_and_annotate(folder, tmp_path):
         assert share(new, label, type_of(calls, label)) >= 0.75, label
     files = before.set_index("id")["file"][[moved, rejected]]
     again = dolphinlab.annotate(folder, [study_folder() / name for name in set(files)], report=False)
-    assert again.set_index("id")["type"][[moved, rejected]].tolist() == ["", ""]
+    assert again.set_index("id").at[moved, "type"] == "" and rejected not in set(again["id"])
 
 
 def test_a_folder_made_by_annotate_is_reviewed_and_annotated_from(folder, tmp_path):

@@ -44,6 +44,7 @@ _TRACED = 0.4  # a box is a whistle if lines cover this share of it
 _FITS_OVER_PULSES, _FITS_OVER_CLICKS = 0.6, 0.35  # and over these sounds, only if one fits the box so well
 _LINE_DB = 6.0  # what a path gains in a frame by keeping to any traced line
 _PURE_ALONE, _PURE_IN_CHORUS = 0.7, 0.3  # of a box's power, what a path holds if it follows a tone
+_FILLED = 4.0  # times the background, in a quarter of a box's band
 _SURE_TONE_DB = 20.0
 _MOST_TOGETHER = np.iinfo(CALL["rank"]).max
 
@@ -194,7 +195,10 @@ def _train(heard: _Stretch, span: slice, band: slice, noise: np.ndarray) -> np.n
     mean = _within(np.sum([part.ratio_sum for part in parts], axis=0) / len(times), band)
     tiles = np.broadcast_to(noise, ((heard.first + stop) // TILE_FRAMES + 1, len(noise)))
     calls, _ = train_calls(heard.sound, [Train(True, times, mean * len(times))], tiles, heard.scales)
-    return calls.reshape(())
+    # A squawk may lie over a train. Between slow clicks it is quiet, while quick ones run together.
+    is_filled = np.median(np.quantile(heard.evidence.ratio[span, band], 0.75, axis=1)) > _FILLED
+    is_slow = calls["click_rate_hz"][0] * 2 * heard.scales.window_s <= 1
+    return None if is_filled and is_slow else calls.reshape(())
 
 
 def _measure(

@@ -83,7 +83,9 @@ class Stage:
 
     def _contour(self, call: Any, ink: str) -> str:
         points = (f"{self.x(time_s):.2f},{self.y(hz):.2f}" for time_s, hz in self.mender.contour(call.id))
-        return tag("polyline", points=" ".join(points), stroke=ink)
+        return tag(
+            "polyline", look="shown" * (call.Index == self.desk.shown), points=" ".join(points), stroke=ink
+        )
 
     def _pins(self) -> list[str]:
         call = self.desk.call
