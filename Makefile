@@ -18,11 +18,12 @@ reproduce: $(VENV)/.base
 	$(BIN)/dolphinlab reproduce --data $(DATA) --out $(OUT)/$(DATA) --overwrite
 
 lab: $(VENV)/.base
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab notebooks --LabApp.default_url=/lab/tree/tour.ipynb
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadscope --nbval-lax --nbval-current-env tests notebooks \
-		--ignore notebooks/benchmark.ipynb --ignore notebooks/reports --ignore notebooks/training
+		--ignore notebooks/benchmark.ipynb --ignore notebooks/lessons --ignore notebooks/reports \
+		--ignore notebooks/training
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dolphinlab.views import pages
 from dolphinlab.views.running import read_notebook
+from dolphinlab.views.showing import wrapping
 
 # By the first part of a notebook's name, in the order of the course.
 SECTIONS = {
@@ -57,7 +58,7 @@ def _table(path: Path) -> str:
         table = pd.read_csv(path, dtype=str, keep_default_na=False)
     except ValueError:
         return f"<p>{link} <small>empty or unreadable</small></p>"
-    preview = table.to_html(index=False, max_rows=_PREVIEW_ROWS)
+    preview = wrapping(table.to_html(index=False, max_rows=_PREVIEW_ROWS))
     return (
         f"<details><summary>{link} <small>rows: {len(table)}</small></summary>"
         f'<div class="output">{preview}</div></details>'

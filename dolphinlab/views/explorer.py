@@ -8,7 +8,7 @@ from typing import Any
 import ipywidgets
 from matplotlib.figure import Figure
 
-from dolphinlab.views.showing import paragraph
+from dolphinlab.views.showing import paragraph, show_live
 from dolphinlab.views.style import png
 
 
@@ -48,6 +48,9 @@ class Explorer(ipywidgets.VBox):
         else:
             self.problem.value = ""
             self.image.layout.visibility = "visible"
+
+    def _ipython_display_(self) -> None:
+        show_live(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         settings = (f"{c.description}: {getattr(c, 'label', c.value)}" for c in self.controls.values())

@@ -25,7 +25,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.claims import FIGURES
 from dolphinlab.files.ownership import drafting, publish, written
-from dolphinlab.views.showing import display, onto_sheet
+from dolphinlab.views.showing import LIVE_ONLY, display, onto_sheet, wrapping
 from dolphinlab.views.style import our_look
 
 # The browser enforces it: no script runs and no request leaves, whatever a label has smuggled in.
@@ -34,6 +34,7 @@ _WIDGET = "application/vnd.jupyter.widget-view+json"
 _NOTEBOOKS_DISPLAY = "from IPython.display import display"  # a report has its own
 log = logging.getLogger("dolphinlab")
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_MISSING_CELL = re.compile("(?<=<td>)(?:&lt;NA&gt;|NaN|NaT)(?=</td>)")  # as pandas writes it
 _NOTEBOOK_LINK = re.compile(r'(<a href="[^":#]+)\.ipynb(?=["#])')
 
 
@@ -83,6 +84,8 @@ def _printed(text: str, kind: str) -> str:
 def _shown(output: Any) -> str:
     if output.output_type == "error":
         return _printed("\n".join(output.traceback), "error")
+    if output.metadata.get(LIVE_ONLY):
+        return ""
     data = output.data
     if "image/png" in data:
         picture = f'<img alt="A plot" src="data:image/png;base64,{escape(data["image/png"])}">'
@@ -94,6 +97,8 @@ def _shown(output: Any) -> str:
     if "text/markdown" in data:
         return markdown(data["text/markdown"])
     html = data.get("text/html") or data.get("image/svg+xml")
+    if html and 'class="dataframe"' in html:
+        html = wrapping(_MISSING_CELL.sub("", html))
     return f'<div class="output">{html}</div>' if html else _printed(data.get("text/plain", ""), "stdout")
 
 

@@ -19,6 +19,11 @@ from dolphinlab.files.tables import write_table
 from dolphinlab.views.style import svg
 
 _LONGEST_NAME = 60
+LIVE_ONLY = "dolphinlab_live_only"  # in the metadata of an output that a page leaves out
+_ASLEEP = (
+    "This interactive output works only while its notebook is running. "
+    "To bring it back, choose Run All Cells in the Run menu."
+)
 _PIXELS_PER_INCH = 128  # so that a figure of two columns fills the page
 
 
@@ -91,6 +96,25 @@ def say(text: str) -> None:
     show_html(paragraph(text), text)
 
 
+def show_live(widget: Any) -> None:
+    """Show a widget, and under it a note that is seen only once the widget has lost its kernel."""
+    from IPython import display as notebook  # slow to import
+
+    live, note = f"live-{widget.model_id}", f"asleep-{widget.model_id}"
+    bundle = widget.add_class(live)._repr_mimebundle_()
+    data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
+    notebook.display(data, metadata=metadata, raw=True)
+    hide = f"body:has(.{live}:not(.jupyter-widgets-disconnected)) .{note} {{ display: none }}"
+    text = paragraph(_ASLEEP, "border-left: 4px solid #e69f00; padding-left: .6em")
+    html = f'<style>{hide}</style><div class="{note}">{text}</div>'
+    notebook.display({"text/html": html}, metadata={LIVE_ONLY: True}, raw=True)
+
+
+def wrapping(html: str) -> str:
+    """HTML in which the headings of a table may wrap at their underscores, so that it fits the screen."""
+    return re.sub("(?<=<th>)[^<]+", lambda heading: heading[0].replace("_", "_<wbr>"), html)
+
+
 def show_table(table: pd.DataFrame, top: int = 60, *, float_format: str = "{:.3g}") -> None:
     """Show the first `top` rows of a table, without its index and with blanks for what is missing."""
 
@@ -105,7 +129,7 @@ def show_table(table: pd.DataFrame, top: int = 60, *, float_format: str = "{:.3g
         html = table.head(top).astype(object).map(cell).to_html(index=False, classes="mathjax_ignore")
     if table.select_dtypes("number").empty:
         html = html.replace("dataframe ", "", 1)  # words are read from the left
-    show_html(html, f"{len(table)} rows")
+    show_html(wrapping(html), f"{len(table)} rows")
     if len(table) > top:
         say(f"These are the first {top} of {len(table):,}.")
 

@@ -59,5 +59,39 @@ def test_the_same_notebook_as_a_page_needs_no_network(lab, tmp_path):  # noqa: F
     page.goto(path.as_uri())
     assert page.locator("img").evaluate("image => image.naturalWidth") == 900
     assert_plays_slowed(page)
-    expect(page.locator("main > .output p")).to_have_text(LABEL)
+    expect(page.locator("main > .output p")).to_have_text(LABEL)  # and no note on dead widgets
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+
+
+def test_a_widget_without_its_kernel_says_how_to_bring_it_back(lab):  # noqa: F811
+    page = lab.run(tiny.notebook(CELLS[0]))
+    picture, note = page.locator("img.widget-image"), page.get_by_text("choose Run All Cells")
+    expect(picture).to_be_visible()
+    expect(note).to_be_hidden()
+
+    page.evaluate("async () => { await jupyterapp.commands.execute('docmanager:save') }")
+    page.evaluate("async () => { await jupyterapp.shell.currentWidget.sessionContext.restartKernel() }")
+    expect(note).to_be_visible()
+    page.reload()
+    expect(note).to_be_visible()
+    page.wait_for_function(
+        "() => window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+    )
+    page.screenshot(path=lab.root / "reopened.png")
+
+    page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")
+    expect(picture).to_be_visible()
+    expect(note).to_be_hidden()
+
+
+def test_a_wide_table_fits_a_laptop_and_shows_blanks(lab, tmp_path):  # noqa: F811
+    table = """import pandas as pd
+from dolphinlab.views.showing import show_table
+table = pd.DataFrame({f"a_long_heading_{n}": pd.array([1, None], "Int64") for n in range(10)})"""
+    notebook, _ = run_notebook(tiny.notebook(table, "table"), {})
+    (tmp_path / "page.html").write_text(notebook_page(notebook), encoding="utf-8")
+    rendered = lab.browser.new_page(viewport={"width": 1280, "height": 800})
+    rendered.goto((tmp_path / "page.html").as_uri())
+    for page in (rendered, lab.run(tiny.notebook(table, "show_table(table)"), width=1280)):
+        expect(page.locator("table.dataframe td").last).to_be_in_viewport(ratio=0.99)
+        expect(page.locator("table.dataframe td").last).to_have_text("")
