@@ -38,8 +38,8 @@ from dolphinlab.views import context_plots
 from dolphinlab.views.gallery import draw_gallery, examples, thumbnails
 from dolphinlab.views.report_link import link_report
 from dolphinlab.views.rule_plots import draw_rules
+from dolphinlab.views.showing import show_table
 from dolphinlab.views.sound_plots import draw_calls, draw_patterns, draw_spectrogram
-from dolphinlab.views.study_views import plate
 from dolphinlab.views.style import figure, png
 from dolphinlab.views.tuning import tune
 from dolphinlab.views.widgets import say
@@ -49,7 +49,7 @@ from dolphinlab.views.widgets import say
 #
 # We have underwater recordings of dolphins, and nobody has marked a single call in them. The default ones
 # are simulated: whistles, burst pulses and click trains in a noisy sea, during four kinds of behaviour.
-# With `data = "public"`, they are a short real recording of wild dolphins.
+# With `data = "public"`, they are 100 s of wild dolphins, in which few whistles are repeated.
 
 # %%
 example = material(data, seed, files=25)
@@ -70,12 +70,13 @@ study
 
 # %%
 calls = study.calls
-calls[["file", "onset_s", "offset_s", "kind", "type", "confidence", "low_hz", "high_hz"]].head()
+show_table(calls[["file", "onset_s", "offset_s", "kind", "type", "confidence", "low_hz", "high_hz"]], top=5)
 
 # %% [markdown]
-# Here is the recording with the most variety. Each box is a *call*, named by its *type*. The ribbon spells
-# the calls in *patterns*, short recurring pieces such as an upsweep. Below are the commonest types, each
-# with three examples from anywhere in the folder.
+# Here is the recording with the most variety. Each box is a *call*, named by its *type*. A call that is
+# like no other has no type and a dashed box, and + marks one that overlaps another. The ribbon spells the
+# calls in *patterns*, short recurring pieces such as an upsweep. Below are the commonest types, with
+# examples from anywhere in the folder.
 
 # %%
 typed = calls[calls["type"] != ""]
@@ -88,9 +89,10 @@ draw_spectrogram(
 )
 draw_calls(above, calls[calls["file"] == name], study.contours, among=typed["type"])
 draw_patterns(above, study.patterns[study.patterns["file"] == name])
-chosen = {one: examples(typed[typed["type"] == one], 3) for one in commonest}
+many = len(commonest) > 3  # then each type gets a column, and otherwise a row
+chosen = {one: examples(typed[typed["type"] == one], 3 if many else 6) for one in commonest}
 rows = {one: list(thumbnails(study.audio, few, typed["type"]).values()) for one, few in chosen.items()}
-draw_gallery(below, rows, across=True, among=typed["type"])
+draw_gallery(below, rows, across=many, among=typed["type"])
 below.set_title("Call types, learned without labels")
 if picture_file:
     picture.set_dpi(140)
@@ -111,7 +113,7 @@ study.gallery(top=4)
 # For a paper there is the *plate*: a typical call of each type in grey, under the contours of its whistles.
 
 # %%
-plate(study, 4)
+study.plate(4)
 
 # %% [markdown]
 # Never trust a detector that you have not looked at. In JupyterLab, page through the recordings here. A
@@ -139,12 +141,12 @@ else:
     display(table.loc[table.idxmax(axis=1).sort_values().index].astype(str).replace("0", ""))
 
 # %% [markdown]
-# Real seas are harder than this one. The results notebooks measure the same thing on real recordings.
+# Real seas are harder than simulated ones. The results notebooks measure this on labelled real recordings.
 #
 # ## Do sounds come in an order?
 #
-# *Rules* are orders of patterns that many sequences share. The grey bars show how often each would match
-# if the order were shuffled.
+# *Rules* are orders of calls, or of the patterns within them, that several sequences share. The grey bars
+# show how often each would match if the order were shuffled.
 
 # %%
 draw_rules(study.rules, top=4)

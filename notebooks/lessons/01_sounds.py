@@ -29,13 +29,13 @@ from dataclasses import replace
 import librosa
 import numpy as np
 import pandas as pd
-import soxr
 
 from dolphinlab.datasets import sounds
 from dolphinlab.datasets.lessons import material
 from dolphinlab.discovery.sound.scales import PRESETS, choose_scales
 from dolphinlab.discovery.sound.spectrogram import above_background, background, decibels, spectrogram
 from dolphinlab.files.audio import read_audio
+from dolphinlab.views.exercises import check
 from dolphinlab.views.sound_plots import annotated, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, listen, say
@@ -62,16 +62,16 @@ listen(samples, rate_hz)
 # There are whistles in this recording. Try to count them, and to say which are alike.
 
 # %%
-blocks = samples[: len(samples) // 240 * 240].reshape(-1, 240)
+blocks = samples[: len(samples) // 240 * 240].reshape(-1, 240) - samples.mean()  # a recorder adds an offset
 picture, axes = figure(height=2)
 axes.fill_between(np.arange(len(blocks)) * 240 / rate_hz, blocks.min(axis=1), blocks.max(axis=1), lw=0)
 axes.set(xlabel="time (s)", ylabel="pressure")
 picture
 
 # %% [markdown]
-# The waveform shows loudness, and the loudest things in the sea are seldom whistles: they are waves,
-# engines and the snaps of shrimp. What marks a whistle is that all its energy lies at *one frequency at a
-# time*. So we should ask how much of each frequency there is, and ask again every few milliseconds.
+# The waveform shows loudness, and the loudest things in the sea are seldom whistles: the spikes here are
+# snaps and clicks. What marks a whistle is that all its energy lies at *one frequency at a time*. So we
+# should ask how much of each frequency there is, and ask again every few milliseconds.
 #
 # ## How much of each frequency?
 #
@@ -129,8 +129,8 @@ draw_power(axes, power, "The same recording as a spectrogram")
 picture
 
 # %% [markdown]
-# Dolphins make three kinds of sound, and each has its own look. A *whistle* is a thin line, often with
-# fainter copies at two and three times its frequency, the *harmonics*. A *click train*, used for
+# Each thin line is a *whistle*. A loud one has fainter copies at two and three times its frequency, the
+# *harmonics*. Dolphins make two more kinds of sound, which the next figure shows. A *click train*, used for
 # echolocation, is a fence of vertical strokes. A *burst pulse* is a run of clicks so fast that they fuse
 # into horizontal stripes.
 #
@@ -159,12 +159,17 @@ def draw_window(window_ms=20):
 explore(draw_window, window_ms=(2, 40))
 
 # %% [markdown]
-# The same burst is a fence through the short window and a stack of stripes through the long one. The
-# stripes are as many hertz apart as there are pulses in a second. A *preset* is a choice of such physical
-# scales for one kind of animal, and nothing more.
+# <details><summary>Answer</summary>
+#
+# A fence through the short window, and a stack of stripes through the long one. The stripes are as many
+# hertz apart as there are pulses in a second.
+#
+# </details>
+#
+# A *preset* is a choice of such physical scales for one kind of animal, and nothing more.
 
 # %%
-pd.DataFrame({name: vars(preset) for name, preset in PRESETS.items()}).T
+pd.DataFrame({name: vars(preset) for name, preset in PRESETS.items()}).map("{:g}".format)
 
 # %% [markdown]
 # ## A trap on the way in
@@ -193,7 +198,7 @@ picture
 #
 # ## Taking the sea out
 #
-# The last two pictures were cleaner than the first, because they used one more step. Sea noise is much
+# The last two pictures were cleaner than the first, because they used one more step. Sea noise is
 # stronger at low frequencies, and differs from day to day. A fixed threshold would find the weather. So we
 # estimate each bin's *background* and divide by it.
 #
@@ -210,10 +215,11 @@ axes.legend()
 picture
 
 # %% [markdown]
-# The gap between the curves is what the calls and snaps add. The estimate is renewed as the recording
-# goes on, once from the last six seconds or so and once from the next, and the louder counts. An engine is
-# thus background from its first second to its last. The package also raises the estimate under a machine's
-# narrow whine, and where MP3 or a similar codec has left the noise patchy, since both would pass for tones.
+# Where the mean is higher, calls and snaps have lifted it. Where the background is higher, the package has
+# raised it on purpose: under a machine's narrow whine, or where MP3 has left the noise patchy, since both
+# would pass for tones. The estimate is renewed as the recording goes on, once from the last six seconds or
+# so and once from the next, and the louder counts. An engine is thus background from its first second to
+# its last.
 #
 # From here on, every picture and every threshold is in *decibels above the background*.
 
@@ -224,35 +230,79 @@ annotated(level, title="Decibels above the background")
 # %% [markdown]
 # ## Exercises
 #
-# **1.** A colleague recorded the same scene with the gain 40 dB lower. How much does the level above the
-# background change?
+# **1.** Write `ratio_db`, a simple version of the last step. Divide each bin of `values`, which is `[frame,
+# bin]`, by its median over time, and return decibels. The check also plays it the same scene with the gain
+# 40 dB lower.
 
-# %%
-quiet = above_background(spectrogram(samples / 100, rate_hz, scales))
-say(f"By at most {np.abs(quiet.values - level.values).max():.3f} dB. The gain cancels in the division.")
 
-# %% [markdown]
-# **2.** Another recorded it at 96 kHz. Does her spectrogram have twice as many bins?
+# %% tags=["exercise"]
+def ratio_db(values):
+    return ...
 
-# %%
-fast = above_background(spectrogram(soxr.resample(samples, rate_hz, 96_000), 96_000, scales))
-assert fast.values.shape == level.values.shape
-say(f"No. The median cell differs by {np.median(np.abs(fast.values - level.values)):.3f} dB.")
+
+scene = np.array([[1.0, 50], [1, 50], [100, 50]])
+check([ratio_db(scene), ratio_db(scene / 10_000)], 2 * [[[0, 0], [0, 0], [20, 0]]], hint="Time is axis 0.")
 
 # %% [markdown]
-# **3.** Read the pulse rate of the simulated *buzz* from the spacing of its stripes. It was made to slow
-# from 850 to 780 pulses a second. Hint: stripes are a wave along the frequency axis, so transform again.
+# <details><summary>Solution</summary>
+#
+# ```python
+# def ratio_db(values):
+#     return 10 * np.log10(values / np.median(values, axis=0))
+# ```
+#
+# The gain cancels in the division, and the loud but steady second bin is gone.
+#
+# </details>
+#
+# **2.** A colleague records at 96 kHz. Write `bin_of`, the bin in which a tone lands, by way of the number
+# of samples in a frame. Does a tone of 8 kHz land in another bin for her?
 
-# %%
-buzz = spectrogram(sounds.burst("buzz").samples, sounds.RATE_HZ, scales)
-middle = buzz.values[len(buzz.values) // 2]
-ripple = np.abs(np.fft.rfft(middle, 8192))
-spacings_hz = 8192 / scales.window_s / np.arange(1, len(ripple))
-found_hz = spacings_hz[np.argmax(ripple[1:] * (spacings_hz < 2000))]
-assert 780 < found_hz < 850
-say(f"Halfway through, the stripes are {found_hz:.0f} Hz apart.")
+
+# %% tags=["exercise"]
+def bin_of(tone_hz, rate_hz, window_s):
+    return ...
+
+
+cases = [(8000, 48_000, 0.01), (8000, 96_000, 0.01), (8000, 96_000, 0.02), (450, 8000, 0.04)]
+check([bin_of(*case) for case in cases], [80, 80, 160, 18], hint="Bin k makes k cycles in a frame.")
 
 # %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def bin_of(tone_hz, rate_hz, window_s):
+#     size = round(window_s * rate_hz)
+#     return round(tone_hz * size / rate_hz)
+# ```
+#
+# No: the rate cancels. A higher rate adds bins at the top, and leaves the others where they were.
+#
+# </details>
+#
+# **3.** `stripes` is one frame of the simulated *buzz*, with bins 100 Hz apart. Work out its pulse rate
+# from the spacing of the stripes. They are a wave along the frequency axis, so transform again.
+
+# %% tags=["exercise"]
+buzz = spectrogram(sounds.burst("buzz").samples, sounds.RATE_HZ, scales).values
+stripes = buzz[len(buzz) // 2]
+pulses_per_s = ...
+
+check(pulses_per_s, 815, within=35, hint="Look only at spacings below 2,000 Hz.")
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# ripple = np.abs(np.fft.rfft(stripes, 8192))[1:]
+# spacings_hz = 100 * 8192 / np.arange(1, len(ripple) + 1)
+# pulses_per_s = spacings_hz[np.argmax(ripple * (spacings_hz < 2000))]
+# ```
+#
+# About 815. The buzz was made to slow from 850 to 780 pulses a second.
+#
+# </details>
+#
 # ## Departures from the paper
 #
 # These lessons follow *Feature Learning and Automatic Segmentation for Dolphin Communication Analysis*, by

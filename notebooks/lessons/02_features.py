@@ -26,6 +26,7 @@ seed = 0
 # %%
 import numpy as np
 import pandas as pd
+from scipy.ndimage import map_coordinates
 from scipy.spatial.distance import cdist
 
 from dolphinlab.datasets.lessons import material, probe
@@ -39,6 +40,7 @@ from dolphinlab.discovery.patterns import (
     patch_features,
     sample_patches,
 )
+from dolphinlab.views.exercises import check
 from dolphinlab.views.sound_plots import INK, draw_codebook, draw_influence
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
@@ -84,9 +86,10 @@ picture
 # A *patch* is a square of 9 frames by 9 bins. Almost every patch of a recording is empty sea, and an
 # alphabet learned from those would describe noise. For a whistle, we want patches along its line.
 #
-# The loudest bin in each frame is a poor guide to that line, because it jumps to every snap and harmonic.
-# [Lesson 3](03_detection.ipynb) traces each whistle's own line, and here we borrow its result. Burst pulses
-# have no single line, so there we take *interest points*: cells that are louder than all their neighbours.
+# The loudest bin in each frame is a poor guide to that line, because it jumps to whatever is louder: a
+# snap, a harmonic, another whistle. [Lesson 3](03_detection.ipynb) traces each whistle's own line, and here
+# we borrow its result. Burst pulses have no single line, so there we take *interest points*: cells that are
+# louder than all their neighbours.
 
 # %%
 calls = [
@@ -95,7 +98,11 @@ calls = [
     for call, ratio in enumerate(recording.excerpts(recording.spans(), scales))
 ]
 whistles = [(ratio, line) for ratio, line in calls if len(line)]
-ratio, line = max(whistles, key=lambda whistle: len(whistle[1]))
+strengths = [np.median(map_coordinates(ratio, [range(len(line)), line], order=1)) for ratio, line in whistles]
+on_line = [np.mean(abs(ratio.argmax(axis=1) - line) < 3) for ratio, line in whistles]
+loud = np.flatnonzero(strengths >= np.quantile(strengths, 0.75))
+chosen = min(loud, key=on_line.__getitem__)  # the one that the loudest bin follows worst
+ratio, line = whistles[chosen]
 image = floored(ratio)
 
 picture, axes = figure(1, 3, height=2.8, sharey=True)
@@ -104,7 +111,7 @@ for one, title in zip(axes, ("the loudest bin", "the traced line", "interest poi
 axes[0].plot(ratio.argmax(axis=1), color=COLOURS[3], lw=0.8)
 axes[1].plot(line, color=COLOURS[3])
 axes[2].plot(*interest_points(image).T, ".", color=COLOURS[3], ms=3)
-say(f"The longest of {len(whistles)} whistles from {study.source}.")
+say(f"A loud whistle from {study.source}. The loudest bin misses {1 - on_line[chosen]:.0%} of its line.")
 picture
 
 # %% [markdown]
@@ -127,8 +134,8 @@ codebook = learn_codebook(patches, rng)
 draw_codebook(codebook, f"{len(codebook)} codes from {len(patches):,} patches of {study.source}")
 
 # %% [markdown]
-# Nobody told it about slopes, yet there are rising, level and falling strokes. Where the recordings hold
-# clicks or burst pulses, there are upright bars and stripes as well.
+# Nobody told it about slopes, yet there are rising, level and falling strokes. Clicks and snaps add upright
+# bars, burst pulses add stripes, and whistles that barely clear the floor add specks.
 #
 # ## From distances to features
 #
@@ -163,15 +170,14 @@ assert np.allclose(pool(distances), features[frame], atol=0.01)
 # %% [markdown]
 # The package's `patch_features` gives the same numbers faster. It skips the empty patches, and gets the
 # distances of the rest from a matrix product that reads each patch where it lies in the picture. Here are
-# the steps for four codes, as in the paper's figure 2. Each lights up where the sound has its shape.
+# the steps for four codes, as in the paper's figure 2. Each lights up most where the sound has its shape.
 
 # %%
 lively = np.argsort(-features.std(axis=0))[:20]
-alike, chosen = np.corrcoef(features[:, lively].T), [0]
-while len(chosen) < 4:  # next, the code that least resembles those already chosen
-    chosen.append(alike[chosen].max(axis=0).argmin())
-best = lively[chosen]
-draw_influence(image, codebook, best)
+alike, unlike = np.corrcoef(features[:, lively].T), [0]
+while len(unlike) < 4:  # next, the code that least resembles those already chosen
+    unlike.append(alike[unlike].max(axis=0).argmin())
+draw_influence(image, codebook, lively[unlike])
 
 # %% [markdown]
 # ## Slide the pitch
@@ -194,12 +200,21 @@ def draw_shift(label="wave", shift_hz=2000):
         draw(column[0], before, name, colours)
         draw(column[1], after, f"shifted: changed by {change:.0%}", colours)
         column[0].set_xlabel("")
+    for one, name in zip(axes.flat, 2 * ("frequency bin", "code")):
+        one.set_ylabel(name)
     return picture
 
 
 explore(draw_shift, label=list(WHISTLES), shift_hz=(-3000, 4000, 250))
 
 # %% [markdown]
+# <details><summary>Answer</summary>
+#
+# The spectrogram changes completely, and the features by a tenth or two. They do change, because the noise
+# is new, and because the harmonic moves twice as far as the whistle and leaves the band.
+#
+# </details>
+#
 # ## Measuring the invariance
 #
 # The paper says that the features do not depend on frequency. Let us put a number on it. We keep one
@@ -238,60 +253,96 @@ say(
 picture
 
 # %% [markdown]
-# The claim holds, with two limits. The features still change a little, because the noise is new and
-# because harmonics move further than the fundamental and may leave the band. And invariance is a loss as
-# well as a gain: two calls that differ *only* in pitch can no longer be told apart.
-# [Lesson 6](06_call_types.ipynb) puts a weak sense of pitch back.
+# The claim holds. But invariance is a loss as well as a gain: two calls that differ *only* in pitch can no
+# longer be told apart. [Lesson 6](06_call_types.ipynb) puts a weak sense of pitch back.
 #
 # ## Exercises
 #
-# **1.** Move the picture of the whistle from the recordings up by 15 bins, with room to spare so that
-# nothing falls off. How much do its features change?
+# **1.** Write `normalised` for one patch: subtract its mean, and divide by the root of its variance plus 1.
+# The check compares it with the package's patches, for a piece of whistle and for empty sea.
 
-# %%
-roomy = np.pad(image, ((0, 0), (20, 40)))
-change = np.abs(patch_features(np.roll(roomy, 15, axis=1), codebook) - patch_features(roomy, codebook)).max()
-assert change < 0.01
-say(f"By {change:.4f} at most. For a pure shift of the picture, the invariance is exact.")
 
-# %% [markdown]
-# **2.** Is it the codes or the pooling that gives the invariance? Skip the pooling, and compare the
-# influence maps of the three whistles from the start of the lesson.
+# %% tags=["exercise"]
+def normalised(patch):
+    return ...
 
-# %%
-maps = [influence_maps(one, codebook) for one in (rise, higher, fall)]
-pd.DataFrame(
-    {
-        name: [np.linalg.norm(other - kept[0]) for other in kept[1:]]
-        for name, kept in {"influence maps": maps, "pooled": [one.max(axis=1) for one in maps]}.items()
-    },
-    index=["rise to higher rise", "rise to fall"],
-).round()
+
+pieces = [rise[40:49, 66:75], np.zeros((9, 9))]
+wanted = [cut_patches(piece, np.array([[4, 4]]))[0] for piece in pieces]
+check([normalised(piece) for piece in pieces], wanted, within=1e-4, hint="Add the 1 under the root.")
 
 # %% [markdown]
-# Without pooling, the shifted rise is again nearly as far away as the fall.
+# <details><summary>Solution</summary>
 #
-# **3.** How many codes does this test need?
+# ```python
+# def normalised(patch):
+#     return (patch - patch.mean()) / np.sqrt(patch.var() + 1)
+# ```
+#
+# Without the 1, empty sea would be 0 divided by 0, and a speck would get the contrast of a call.
+#
+# </details>
+#
+# **2.** Is it the codes or the pooling that gives the invariance? `influence_maps(image, codebook)` is the
+# step before pooling, as `[frame, bin, code]`. Write `gaps`, the distance between two images before pooling
+# and after it.
 
-# %%
-books = {size: learn_codebook(patches, rng, size) for size in (2, 4, 15, 60)}
-pd.DataFrame(
-    {
-        size: accuracy(templates, shifted[2000], lambda image, book=book: patch_features(image, book))
-        for size, book in books.items()
-    },
-    index=["correct at 2 kHz, by number of codes"],
-).round(2)
+
+# %% tags=["exercise"]
+def gaps(one, other):
+    return ...
+
+
+before = np.linalg.norm(influence_maps(rise, codebook) - influence_maps(higher, codebook))
+after = np.linalg.norm(patch_features(rise, codebook) - patch_features(higher, codebook))
+check(gaps(rise, higher), (before, after), within=0.5, hint="Pooling takes the maximum over the bins.")
 
 # %% [markdown]
-# Nine clean shapes need few. The larger codebook is for real repertoires, with finer differences and with
-# pulsed sounds.
+# <details><summary>Solution</summary>
+#
+# ```python
+# def gaps(one, other):
+#     a, b = influence_maps(one, codebook), influence_maps(other, codebook)
+#     return np.linalg.norm(a - b), np.linalg.norm(a.max(axis=1) - b.max(axis=1))
+# ```
+#
+# Now try `gaps(rise, fall)`. Before pooling, the higher rise is as far away as the fall. After it, the
+# higher rise is several times nearer.
+#
+# </details>
+#
+# **3.** Pooling forgets *all* of the pitch. Write `two_bands`, which pools the influence maps over the
+# first 100 bins and over the rest, and puts the two results side by side.
+
+
+# %% tags=["exercise"]
+def two_bands(maps):
+    return ...
+
+
+maps = np.zeros((1, 201, 2))
+maps[0, [10, 50, 150], [0, 0, 1]] = 2, 3, 4
+check(two_bands(maps), [[3, 0, 0, 4]], hint="Each frame gets twice as many features as there are codes.")
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def two_bands(maps):
+#     return np.hstack([maps[:, :100].max(axis=1), maps[:, 100:].max(axis=1)])
+# ```
+#
+# These features tell a low call from a high one. The price is that a whistle changes abruptly when it is
+# shifted across the border.
+#
+# </details>
 #
 # ## Departures from the paper
 #
 # - The paper's patch is half a millisecond by one kilohertz, which no spectrogram can resolve: half a
 #   millisecond gives bins 2 kHz apart. Ours is about 45 ms by 900 Hz for dolphins.
-# - The floor and the softened normalisation are ours.
+# - The floor, the softened normalisation, smoothing over three frames and drawing loud patches more often
+#   are ours.
 # - The paper cuts patches from a catalogue sorted by a person. We cut them from the calls that the
 #   detector finds, unless you pass `--examples`.
 #

@@ -28,13 +28,12 @@ import time
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
+from scipy.cluster.hierarchy import fcluster, leaves_list, linkage  # noqa: F401, for exercise 3
 from scipy.spatial.distance import cdist, squareform
 
 from dolphinlab.datasets.lessons import material, probe
 from dolphinlab.datasets.sounds import WHISTLES
 from dolphinlab.discovery.patterns import (
-    MIN_CLUSTER,
     References,
     all_pairs,
     cluster_windows,
@@ -43,9 +42,10 @@ from dolphinlab.discovery.patterns import (
     sliding_windows,
 )
 from dolphinlab.discovery.sound import decibels
+from dolphinlab.views.exercises import check
 from dolphinlab.views.gallery import draw_gallery, thumbnail
 from dolphinlab.views.sound_plots import INK, colour_of
-from dolphinlab.views.style import COLOURS, figure
+from dolphinlab.views.style import figure
 from dolphinlab.views.widgets import explore, say
 
 rng = np.random.default_rng(seed)
@@ -136,29 +136,36 @@ def draw_warp(second="wave", warp=0.7, stretch=1.0):
     other = patch_features(image, codebook)
     table = cost_table(wave, other)
     path = best_path(table)
-    picture, (costs, before, after) = figure(1, 3, height=3)
+    picture, (costs, before, after) = figure(1, 3, height=3.3)
     costs.imshow(cdist(wave, other).T, origin="lower", aspect="auto")
     costs.plot(*path.T, color="w")
     costs.set(
         title=f"DTW distance {np.sqrt(table[-1, -1]):.0f}",
-        xlabel="frame of wave",
-        ylabel=f"frame of {second}",
+        xlabel="frame of the first",
+        ylabel="frame of the second",
     )
     for one, (i, j), title in (
         (before, [slice(None)] * 2, "as they were"),
         (after, path.T, "along the path"),
     ):
-        one.plot(images["wave"].argmax(axis=1)[i], ".", ms=3)
-        one.plot(image.argmax(axis=1)[j], ".", ms=3)
+        one.plot(images["wave"].argmax(axis=1)[i], ".", ms=3, label="first: wave")
+        one.plot(image.argmax(axis=1)[j], ".", ms=3, label=f"second: {second}, warp {warp:.1f}")
         one.set(title=title, xlabel="step", ylabel="loudest bin")
+    picture.legend(*before.get_legend_handles_labels(), loc="outside lower right", ncols=2, markerscale=3)
     return picture
 
 
 explore(draw_warp, second=list(WHISTLES), warp=(-0.9, 0.9, 0.1), stretch=(0.6, 1.6, 0.1))
 
 # %% [markdown]
-# Dark cells are pairs of frames that look alike, and the path follows their valley. Between different
-# whistles there is no unbroken valley, and the path has to cross bright ground.
+# <details><summary>Answer</summary>
+#
+# Dark cells are pairs of frames that look alike, and the path follows their valley. For two copies that is
+# the diagonal. When the second hurries, it needs fewer frames for the same stretch, so the path sags below
+# the diagonal and climbs at the end. Between different whistles there is no unbroken valley, and the path
+# has to cross bright ground.
+#
+# </details>
 #
 # ## Measuring the invariance
 #
@@ -201,6 +208,8 @@ picture
 # %% [markdown]
 # DTW is tolerant, but it is not strictly invariant. A sweep that is played faster is also *steeper*, and a
 # steeper stroke wakes different codes. Warping can move frames, but it cannot change what is in them.
+# And where a whistle is only played evenly faster, lockstep does as well or better. For whole calls,
+# [lesson 6](06_call_types.ipynb) therefore stretches to one length first, and then warps.
 #
 # ## From windows to clusters
 #
@@ -252,9 +261,8 @@ picture
 # the distances, and drops clusters with fewer than five windows, which are too small to model.
 #
 # Here are the largest, one to a row, as in the left half of the paper's figure 1. Each window is in colour,
-# with its surroundings in grey. Along a row the pitch changes and the shape stays. Pooling cannot
-# count lines, so a level whistle may share a cluster with the level stripes of a burst. In real audio,
-# expect a cluster or two of faint stretches in which snaps are the clearest thing.
+# with its surroundings in grey. Along a row the pitch changes and the shape stays. In real audio,
+# the largest clusters may be faint stretches in which snaps are the clearest thing.
 
 # %%
 clusters = cluster_windows(distances)
@@ -274,44 +282,87 @@ picture
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Lockstep stretches both sounds to one length. Does DTW have any advantage when a whistle is only
-# played evenly faster or slower?
+# **1.** Unlimited warping can match almost anything. Write `banded`, the last cell of the cost table when
+# the path may only use cells with $|i - j| \le$ `width`. Start from a copy of `cost_table`.
 
-# %%
-factors = {f"{f} times": accuracies([{"stretch": f}, {"stretch": 1 / f}]) for f in (1.3, 2.0)}
-pd.DataFrame(factors).round(2)
+
+# %% tags=["exercise"]
+def banded(a, b, width):
+    return ...
+
+
+early, late = np.c_[[0, 3, 0, 0, 0]], np.c_[[0, 0, 0, 3, 0]]
+check([banded(early, late, width) for width in (0, 1, 2)], [18, 18, 0], hint="Leave other cells infinite.")
 
 # %% [markdown]
-# None: even stretching is just what lockstep undoes. At twice the pace the slopes have changed, and DTW
-# has a bias of its own, since a shorter template means fewer costs to add. For whole calls,
-# [lesson 6](06_call_types.ipynb) therefore does both: it stretches to one length first, and then warps.
+# <details><summary>Solution</summary>
 #
-# **2.** A true distance never makes a detour shorter than the direct way. Show that DTW can.
-
-# %%
-x, y, z = np.c_[[0.0]], np.c_[[1.0]], np.c_[[1.0, 1, 1, 1]]
-direct, first_leg, second_leg = (np.sqrt(cost_table(*pair)[-1, -1]) for pair in ((x, z), (x, y), (y, z)))
-assert direct > first_leg + second_leg
-say(f"Directly {direct:g}; by way of y, {first_leg:g} + {second_leg:g}.")
-
-# %% [markdown]
-# This is one reason for average linkage, which asks only for a table of distances, over k-means, which
-# needs a space in which to take means.
+# ```python
+# def banded(a, b, width):
+#     table = np.full((len(a) + 1, len(b) + 1), np.inf)
+#     table[0, 0] = 0
+#     for i, j in np.ndindex(len(a), len(b)):
+#         if abs(i - j) <= width:
+#             cheapest = min(table[i, j + 1], table[i + 1, j], table[i, j])
+#             table[i + 1, j + 1] = np.sum((a[i] - b[j]) ** 2) + cheapest
+#     return table[-1, -1]
+# ```
 #
-# **3.** How does the height of the cut change the number of clusters that are large enough to keep?
+# A width of 0 is lockstep. The peaks lie two frames apart, so they meet only from a width of 2.
+#
+# </details>
+#
+# **2.** A true distance never makes a detour shorter than the direct way. Find three lists of numbers for
+# which DTW does: from the first to the third must be further than by way of the second.
 
-# %%
-quantiles = [0.005, 0.02, 0.08, 0.16, 0.32, 0.64]
-sizes = [
-    np.bincount(fcluster(tree, cut, "distance")) for cut in np.quantile(squareform(distances), quantiles)
-]
-picture, axes = figure(width=7, height=2.4)
-axes.plot(quantiles, [np.sum(one >= MIN_CLUSTER) for one in sizes], "o-", color=COLOURS[2])
-axes.set(xscale="log", xlabel="cut, as a quantile of all distances", ylabel="clusters kept")
-picture
+
+# %% tags=["exercise"]
+def dtw(a, b):
+    return np.sqrt(cost_table(np.c_[a], np.c_[b])[-1, -1])
+
+
+three = ...
+
+check(three, lambda s: dtw(s[0], s[2]) > dtw(s[0], s[1]) + dtw(s[1], s[2]), hint="Waiting can be free.")
 
 # %% [markdown]
-# Too low, and nearly every window is alone. Too high, and a few clusters swallow the rest.
+# <details><summary>Solution</summary>
+#
+# ```python
+# three = [0], [1], [1, 1, 1, 1]
+# ```
+#
+# Directly it is 2, and by the detour 1 + 0. This is one reason for average linkage, which asks only for a
+# table of distances, over k-means, which needs a space in which to take means.
+#
+# </details>
+#
+# **3.** Write `kept`, the number of clusters with at least five windows when the tree is cut at a quantile
+# of all distances. `fcluster(tree, height, "distance")` gives each window's cluster.
+
+
+# %% tags=["exercise"]
+def kept(quantile):
+    return ...
+
+
+quantiles = [0.005, 0.08, 0.64]
+wanted = [len(cluster_windows(distances, quantile)) for quantile in quantiles]
+check([kept(quantile) for quantile in quantiles], wanted, hint="squareform(distances) lists each pair once.")
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def kept(quantile):
+#     labels = fcluster(tree, np.quantile(squareform(distances), quantile), "distance")
+#     return np.sum(np.bincount(labels) >= 5)
+# ```
+#
+# The middle cut keeps the most. Too low, and nearly every window is alone. Too high, and a few clusters
+# swallow the rest.
+#
+# </details>
 #
 # ## Departures from the paper
 #

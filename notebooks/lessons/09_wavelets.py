@@ -25,15 +25,15 @@ seed = 0
 
 # %%
 import numpy as np
-import pandas as pd
 from scipy import signal
 
 from dolphinlab.datasets.animals import animal_set
 from dolphinlab.recognition import wavelets
 from dolphinlab.recognition.frontends import FRAME_SAMPLES, GammatoneMeans, MorletMeans, cut_frames
+from dolphinlab.views.exercises import check
 from dolphinlab.views.species import draw_bands
 from dolphinlab.views.style import figure
-from dolphinlab.views.widgets import explore, listen, say
+from dolphinlab.views.widgets import explore, listen
 
 # %% [markdown]
 # ## Two questions about one sound
@@ -108,8 +108,14 @@ def draw_window(window_ms=8):
 explore(draw_window, window_ms=(2, 64, 2))
 
 # %% [markdown]
-# There is none: the clicks merge long before the tones part. But nothing obliges us to use the same window
-# at every frequency. The tones are low and the clicks are high.
+# <details><summary>Answer</summary>
+#
+# There is none: the clicks merge long before the tones part.
+#
+# </details>
+#
+# But nothing obliges us to use the same window at every frequency. The tones are low and the clicks are
+# high.
 #
 # ## Stretching one wave
 #
@@ -233,7 +239,13 @@ def draw_banks(kind="cicada", features=36):
 explore(draw_banks, kind=list(songs.index), features=(12, 144, 4))
 
 # %% [markdown]
-# A song can fall between two Morlet bands and hardly be heard. When the paper finds that gammatones beat
+# <details><summary>Answer</summary>
+#
+# It takes 48 Morlet bands. The smallest bank of gammatones, with 12, already has five.
+#
+# </details>
+#
+# A song can fall between two Morlet bands and lose its shape. When the paper finds that gammatones beat
 # Morlet wavelets, then, it compares two things at once: the shape of the envelope, and the placing of the
 # bands. The first exercise separates them.
 #
@@ -242,53 +254,87 @@ explore(draw_banks, kind=list(songs.index), features=(12, 144, 4))
 #
 # ## Exercises
 #
-# **1. Shape or spacing?** Give the Morlet wavelets the gammatones' centre frequencies. How alike are the
-# two sets of band means then?
-#
-# *Solution.* `morlet_means` takes any centres. We correlate the two banks' band means, frame by frame.
+# **1.** Shape or spacing? Write `morlet_mean`, the root of the mean power of a sound convolved with
+# `wavelets.morlet_wavelet(centre_hz, rate_hz)`. Keep the sound's length. The check puts it on the
+# gammatones' own centres.
 
-# %%
-frames = np.vstack([cut_frames(samples, 1024)[:20] for samples in songs["samples"]])
-shared_hz = wavelets.erb_centres_hz(36, 400, 18_000)
-pairs = zip(
-    wavelets.morlet_means(frames, insect_hz, shared_hz),
-    wavelets.gammatone_means(frames, insect_hz, shared_hz),
-)
-alike = np.median([np.corrcoef(a, b)[0, 1] for a, b in pairs])
-say(f"On the same centres, the median correlation is {alike:.2f}. The envelope's shape matters little.")
+
+# %% tags=["exercise"]
+def morlet_mean(sound, centre_hz):
+    return ...
+
+
+shared_hz = centres_hz[[10, 85, 90, 95]]
+wanted = wavelets.morlet_means(scene[None], rate_hz, shared_hz)[0]
+check([morlet_mean(scene, f) for f in shared_hz], wanted, within=0.03 * wanted.max(), hint='Use mode="same".')
 
 # %% [markdown]
-# **2. A misplaced decimal point.** The paper prints the ERB's constant as 2.47 where Glasberg and Moore
-# have 24.7. What would that do to a bank of 36 bands?
+# <details><summary>Solution</summary>
 #
-# *Solution.* Compare a band's width with the step to its neighbour. At a ratio near 1 the bands just cover
-# the spectrum. At a tenth of that, most frequencies fall in a gap.
+# ```python
+# def morlet_mean(sound, centre_hz):
+#     response = signal.fftconvolve(sound, wavelets.morlet_wavelet(centre_hz, rate_hz), mode="same")
+#     return np.sqrt(np.mean(np.abs(response) ** 2))
+# ```
+#
+# Work it out for all of `centres_hz`, and plot it over `slow`. On the same centres both banks show the two
+# tones and the bump of the clicks: the spacing matters more than the envelope.
+#
+# </details>
+#
+# **2.** The paper prints the ERB's constant as 2.47 where Glasberg and Moore have 24.7. Write `coverage`:
+# each band's ERB over the step from the band below it, averaged over the bank.
 
-# %%
+
+# %% tags=["exercise"]
+def coverage(bank_hz, constant):
+    return ...
+
+
 bank_hz = GammatoneMeans(44_100, 36).centres_hz()
-covered = np.mean(wavelets.erb_hz(bank_hz[1:]) / np.diff(bank_hz))
-pd.DataFrame({"constant": [24.7, 2.47], "width / step": [covered, covered / 10]}).round(2)
+check([coverage(bank_hz, 24.7), coverage(bank_hz, 2.47)], [0.94, 0.094], within=0.01, hint="Try np.diff.")
 
 # %% [markdown]
-# **3. The STFT's turn.** Wavelets suit sounds whose low parts are slow and whose high parts are quick. Make a
-# sound for which a long STFT window is the better tool.
+# <details><summary>Solution</summary>
 #
-# *Solution.* Two steady tones, high and close together. At 5 kHz a gammatone is over 500 Hz wide, so it
-# cannot part tones that lie 80 Hz apart, while the spectrum of the whole frame does so easily.
+# ```python
+# def coverage(bank_hz, constant):
+#     return np.mean(constant * (4.37 * bank_hz[1:] / 1000 + 1) / np.diff(bank_hz))
+# ```
+#
+# At a ratio near 1 the bands just cover the spectrum. At a tenth of that, most frequencies fall in a gap.
+#
+# </details>
+#
+# **3.** Now the STFT's turn. Choose two steady tones, in hertz, that the spectrum of the whole 200 ms tells
+# apart and the gammatones do not.
 
-# %%
-pair = fade * (np.sin(2 * np.pi * 5000 * time_s) + np.sin(2 * np.pi * 5080 * time_s))
-near_hz = np.linspace(4500, 5600, 280)
-spectrum = np.abs(np.exp(-2j * np.pi * np.outer(near_hz, time_s)) @ pair)
-means = wavelets.gammatone_means(pair[None], rate_hz, near_hz)[0]
-picture, axes = figure(width=7, height=2.4)
-axes.plot(near_hz, spectrum / spectrum.max(), label="Fourier, 200 ms")
-axes.plot(near_hz, means / means.max(), label="gammatone")
-axes.set(xlabel="Hz", ylabel="relative level")
-axes.legend()
-picture
+
+# %% tags=["exercise"]
+def only_fourier_parts(tones_hz):
+    sound = fade * np.sin(2 * np.pi * np.outer(tones_hz, time_s)).sum(axis=0)
+    near_hz = np.linspace(*tones_hz, 3)  # on each tone, and halfway
+    spectrum = np.abs(np.exp(-2j * np.pi * np.outer(near_hz, time_s)) @ sound)
+    means = wavelets.gammatone_means(sound[None], rate_hz, near_hz)[0]
+    return spectrum[1] < spectrum[0] / 2 and means[1] > means[0]
+
+
+tones_hz = ...
+
+check(tones_hz, only_fourier_parts, hint="Where are the gammatones widest?")
 
 # %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# tones_hz = [5000, 5080]
+# ```
+#
+# At 5 kHz a gammatone is over 500 Hz wide. Wavelets suit sounds whose low parts are slow and whose high
+# parts are quick, and this one is high and slow.
+#
+# </details>
+#
 # ## Departures from the paper
 #
 # - We use 24.7 for the ERB's constant, and the customary factor 1.019 between the ERB and the decay rate.

@@ -34,6 +34,7 @@ from dolphinlab.recognition.brainstem import Brainstem
 from dolphinlab.recognition.frontends import FRAME_SAMPLES, GammatoneMeans
 from dolphinlab.recognition.pooler import CONNECTED, SpatialPooler
 from dolphinlab.recognition.replication import frame_features, nearest_frames, shuffled_folds
+from dolphinlab.views.exercises import check
 from dolphinlab.views.style import figure
 from dolphinlab.views.widgets import explore, say, show_source
 
@@ -172,10 +173,16 @@ def draw_learning(passes=3, frame=0):
 explore(draw_learning, passes=(0, 60), frame=(0, len(sample) - 1))
 
 # %% [markdown]
-# Most run to the ends, and then the wiring hardly changes. Learning stops when a whole pass leaves every
-# permanence as it was. That need not ever happen, because two columns can trade a frame back and forth for
-# good. So, as in the paper, we give up after 500 passes and keep the state in which the fewest permanences
-# changed. The slider follows the same rule, which is why the picture sometimes holds still.
+# <details><summary>Answer</summary>
+#
+# Nearly all run to the ends, and then the wiring hardly changes.
+#
+# </details>
+#
+# Learning stops when a whole pass leaves every permanence as it was. That need not ever happen, because two
+# columns can trade a frame back and forth for good. So, as in the paper, we give up after 500 passes and
+# keep the state in which the fewest permanences changed. The slider follows the same rule, which is why the
+# picture sometimes holds still.
 
 # %%
 ending = "converged" if pooler.changes_[-1] == 0 else "was stopped"
@@ -209,7 +216,7 @@ say(f"Band means: {raw:.0%} right. The pooler's code: {pooled:.0%}.")
 #
 # The first is the input. Band means span a huge range, so a sum of them is little more than its loudest
 # term. Nearly every column that touches the loudest band reports the same number, and the quiet bands go
-# unheard. The second is inhibition. Of 36 numbers about four survive, and a tiny change in the sound can
+# unheard. The second is inhibition. Of 36 numbers three or four survive, and a tiny change in the sound can
 # swap a winner for a loser, which moves the code a long way. A nearest-neighbour search relies on small
 # changes staying small.
 #
@@ -263,48 +270,102 @@ def draw_repair(active=0.5, reach=0.2):
 explore(draw_repair, active=(0.1, 0.9, 0.1), reach=(0.2, 1.0, 0.2))
 
 # %% [markdown]
-# Without the brainstem, more winners can even do harm. Few raw bands lie above their frame's mean, so a
-# column that wins often is mostly told to lower its permanences, and can end up connected to nothing.
+# <details><summary>Answer</summary>
 #
-# The [results notebook](../results/species.ipynb) makes this comparison on all three sets, one piece at a
-# time. Keep in mind what success means here. With half of its columns active the pooler loses little, but
-# its code is hardly sparse any more, and it has only caught up with the features that it was given.
+# The score rises at first: try 0.3. But without the brainstem it then falls, on real frogs far below the
+# first pooler's. Few raw bands lie above their frame's mean, so a column that wins often is mostly told to
+# lower its permanences, and can end up connected to nothing. Behind the brainstem that does not happen.
+#
+# </details>
+#
+# It takes both repairs, the brainstem and half of the columns active, to get back to the band means. And
+# keep in mind what that success means: the code is hardly sparse any more, and it has only caught up with
+# the features that it was given. The [results notebook](../results/species.ipynb) makes this comparison on
+# all three sets, one piece at a time.
 #
 # ## Exercises
 #
-# **1. Twice as loud.** What happens to the first pooler's code if a frame is twice as loud?
-#
-# *Solution.* Every overlap doubles, so the same columns win, each with twice the activation. *Which*
-# columns are active ignores loudness, but *how* active they are does not.
+# **1.** Write `inhibited`, which keeps the `winners` largest overlaps of one frame and sets the others to
+# zero. What does it do to a frame that is twice as loud?
 
-# %%
-assert np.allclose(pooler.transform(2 * sample), 2 * pooler.transform(sample))
+
+# %% tags=["exercise"]
+def inhibited(overlaps, winners):
+    return ...
+
+
+sums = np.array([3.0, 9, 1, 7])
+check(
+    [inhibited(sums, 2), inhibited(2 * sums, 2), inhibited(sums, 1)],
+    [[0, 9, 0, 7], [0, 18, 0, 14], [0, 9, 0, 0]],
+)
 
 # %% [markdown]
-# **2. Is it the inhibition?** `overlaps` returns the sums before the contest. Classify from those.
+# <details><summary>Solution</summary>
 #
-# *Solution.* A small subclass does it. Whatever it gains over the ordinary code was lost to inhibition, and
-# not to the wiring.
+# ```python
+# def inhibited(overlaps, winners):
+#     return np.where(overlaps >= np.sort(overlaps)[-winners], overlaps, 0)
+# ```
+#
+# *Which* columns are active ignores loudness, but *how* active they are does not.
+#
+# </details>
+#
+# **2.** Is it the inhibition? Finish `Uninhibited`, whose code is every column's overlap. Use
+# `self.permanences_`, which is `[column, band]`. Then compare `score(Uninhibited(**quick))` with `raw` and
+# `pooled`.
 
 
-# %%
+# %% tags=["exercise"]
 class Uninhibited(SpatialPooler):
     def transform(self, X):
-        return self.overlaps(X)
+        return ...
 
 
-say(f"Band means {raw:.0%}, all overlaps {score(Uninhibited(**quick)):.0%}, winners only {pooled:.0%}.")
+wanted = SpatialPooler(**quick).fit(sample).overlaps(sample)
+check(Uninhibited(**quick).fit_transform(sample), wanted, within=1e-4, hint="Only connected synapses count.")
 
 # %% [markdown]
-# **3. Does learning help at all?** Compare with a pooler that keeps its random wiring.
+# <details><summary>Solution</summary>
 #
-# *Solution.* Allow it no passes. Learning spreads the wins over more columns, which can help. But Hebb's
-# rule only makes columns answer common patterns, and nothing in it asks them to keep species apart.
+# ```python
+# class Uninhibited(SpatialPooler):
+#     def transform(self, X):
+#         return X @ (self.permanences_ >= CONNECTED).T
+# ```
+#
+# It comes within a few points of the band means. So most of the loss is due to inhibition, and not to the
+# wiring.
+#
+# </details>
+#
+# **3.** Write the fourth rule. `boosted` takes each column's multiplier and its wins in the last pass, and
+# returns the new multipliers.
 
-# %%
-say(f"Trained: {pooled:.0%}. Untrained: {score(SpatialPooler(max_iterations=0, random_state=seed)):.0%}.")
+
+# %% tags=["exercise"]
+def boosted(boosts, wins, fair_share):
+    return ...
+
+
+wins = np.array([0, 1, 2, 77])
+check(boosted(np.array([1, 2, 1, 1]), wins, 20), [1.1, 2.2, 1, 1], hint="A tenth of 20 wins is enough.")
 
 # %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def boosted(boosts, wins, fair_share):
+#     return np.where(wins < fair_share / 10, 1.1 * boosts, boosts)
+# ```
+#
+# None of the four rules sees a species, so nothing asks them to keep species apart. Try
+# `score(SpatialPooler(max_iterations=0))`: random wiring is a little worse on the simulated frogs, and no
+# worse on the real ones.
+#
+# </details>
+#
 # ## Departures from the paper
 #
 # - The paper describes its pooler in words and gives no constants. The share of winners, the neighbourhoods,

@@ -34,6 +34,7 @@ from dolphinlab.datasets.animals import animal_set
 from dolphinlab.recognition import ClipDescriber, evaluation
 from dolphinlab.recognition.frontends import FRAME_SAMPLES, GammatoneMeans, cut_frames
 from dolphinlab.recognition.replication import frame_features, nearest_frames, shuffled_folds
+from dolphinlab.views.exercises import check
 from dolphinlab.views.species import draw_confusion
 from dolphinlab.views.style import figure
 from dolphinlab.views.widgets import explore, say
@@ -144,8 +145,8 @@ scores.round(2)
 # by guessing, so the classifier does know something about frogs, but much less than it seemed to. The model
 # has not changed at all. Only our estimate of it has.
 #
-# You might object that three folds leave less to learn from than ten. So let us keep the three folds, and
-# leak on purpose: copy a few frames of each held-out recording into training, and test on the others.
+# You might object that so few folds leave less to learn from than ten. So let us keep them, and leak on
+# purpose: copy a few frames of each held-out recording into training, and test on the others.
 #
 # **Predict, then slide.** How many frames of a recording must slip through before half of the gap between
 # the honest score and the shuffled one has closed?
@@ -162,9 +163,9 @@ def with_leak(leaked):
     return np.concatenate(right).mean()
 
 
-def draw_leak(leaked=1):
+def draw_leak(leaked=2):
     picture, axes = figure(width=7)
-    axes.plot([with_leak(count) for count in range(leaked + 1)], "o-")
+    axes.plot([with_leak(count) for count in range(leaked + 1)], "o-", label="whole recordings, and the leak")
     axes.axhline(shuffled, color="C1", linestyle="--", label="shuffled frames")
     axes.set(
         xlim=(-0.2, 8.2), ylim=(0, 1.03), xlabel="frames leaked from each recording", ylabel="frames right"
@@ -176,6 +177,12 @@ def draw_leak(leaked=1):
 explore(draw_leak, leaked=(0, 8))
 
 # %% [markdown]
+# <details><summary>Answer</summary>
+#
+# About two, on the simulated frogs and on the real ones.
+#
+# </details>
+#
 # A trickle is enough. That is why half measures, such as leaving a gap between the training frames and the
 # test frames of one file, do so little.
 #
@@ -213,44 +220,85 @@ draw_confusion(predictions)
 #
 # ## Exercises
 #
-# **1. Let the frames vote.** A whole clip offers more evidence than one frame. Does a majority vote rescue
-# the nearest neighbour?
-#
-# *Solution.* Voting cancels errors that are independent. The frames of one recording tend to make the same
-# error, so the vote stays well short of the shuffled score.
+# **1.** A whole clip offers more evidence than one frame. `said` holds the species that each frame got from
+# other recordings. Write `by_vote`, the share of clips whose frames' commonest answer is right.
 
-# %%
-unseen = nearest_frames(bands, fold)
-said = pd.Series(species[unseen]).groupby(files[unseen.index]).agg(lambda votes: votes.mode()[0])
-voted = (said == clips.set_index("file")["species"][said.index]).mean()
-say(f"Unseen frames: {scores['species']['whole recordings']:.0%}. Unseen clips, by vote: {voted:.0%}.")
 
-# %% [markdown]
-# **2. No frog at all.** Can shuffled frames "identify species" from the background alone?
-#
-# *Solution.* Keep only the top six bands, above 5 kHz, where most frogs have little to say.
+# %% tags=["exercise"]
+def by_vote(said, truth, files):
+    return ...
 
-# %%
-hiss = bands[:, -6:]
-assert GammatoneMeans(rate_hz, 36).centres_hz()[-6] > 5_000
-leaky = cross_val_score(neighbour, hiss, species, cv=ten_folds).mean()
-honest = cross_val_score(neighbour, hiss, species, cv=by_recording).mean()
-say(f"From the top bands alone: {leaky:.0%} shuffled, {honest:.0%} unseen.")
+
+said = species[nearest_frames(bands, fold, max_scored=len(bands))]
+check(by_vote(np.array([*"aababb"]), np.array([*"aaaaaa"]), np.array([1, 1, 1, 2, 2, 2])), 1 / 2)
 
 # %% [markdown]
-# **3. How many recordings?** You expect 80% accuracy, and want an interval no wider than ten points either
-# way. How many independent recordings must you test on?
+# <details><summary>Solution</summary>
 #
-# *Solution.* The half-width is about $1.96 \sqrt{p(1-p)/n}$. Setting it to 0.1 gives
-# $n = 1.96^2 \times 0.16 / 0.01$, a little over 60. Cutting each recording into ten clips changes nothing.
+# ```python
+# def by_vote(said, truth, files):
+#     votes = pd.DataFrame({"said": said, "truth": truth}).groupby(files).agg(lambda own: own.mode()[0])
+#     return np.mean(votes["said"] == votes["truth"])
+# ```
+#
+# Now run `by_vote(said, species, files)`. Voting cancels errors that are independent, but the frames of one
+# recording tend to make the same error. It stays short of the shuffled score, and of the default
+# classifier.
+#
+# </details>
+#
+# **2.** Write `deal`, which gives each frame one of `count` folds so that no recording is split and no fold
+# is empty.
 
-# %%
-for pieces in (1, 10):
-    made_up = pd.DataFrame({"group": range(60), "truth": "a", "label": ["a"] * 48 + ["b"] * 12})
-    interval = evaluation.accuracy(made_up.loc[made_up.index.repeat(pieces)])
-    say("{clips} clips in {groups} groups: {low:.0%} to {high:.0%}.".format(**interval))
+
+# %% tags=["exercise"]
+def deal(files, count):
+    return ...
+
+
+check(
+    deal(files, 5),
+    lambda dealt: len(set(dealt)) == 5 and len(set(zip(files, dealt, strict=True))) == len(clips),
+    hint="Number the recordings, then deal the numbers.",
+)
 
 # %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def deal(files, count):
+#     return np.unique(files, return_inverse=True)[1] % count
+# ```
+#
+# Use it on `bands[:, -6:]`, the bands above 5 kHz, where most frogs have little to say. Shuffled frames
+# name most species from this hiss alone. With `cv=PredefinedSplit(deal(files, 5))` the score falls close to
+# guessing.
+#
+# </details>
+#
+# **3.** You expect 80% accuracy, and want a 95% interval of ten points either way. Its half-width is about
+# $1.96 \sqrt{p(1-p)/n}$. Write `needed`, the number of independent recordings to test on.
+
+
+# %% tags=["exercise"]
+def needed(accuracy, half_width):
+    return ...
+
+
+check([needed(0.8, 0.1), needed(0.5, 0.05)], [62, 385], within=1, hint="Solve for n.")
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def needed(accuracy, half_width):
+#     return np.ceil(1.96**2 * accuracy * (1 - accuracy) / half_width**2)
+# ```
+#
+# A little over 60. Cutting each recording into ten clips changes nothing.
+#
+# </details>
+#
 # ## Departures from the paper
 #
 # Main and Thornton report ten-fold cross-validation, and do not say that recordings were kept apart. We do

@@ -200,12 +200,9 @@ for animal in sets:
         frame_scores(*kept[animal, "gammatone", 100], stage, ["species"], seed) for stage in stages.values()
     ]
     ladder = pd.concat([known, *added])[measures[1:]].assign(stages=["raw features", "pooler", *stages])
-    raw, pooled = ladder["shuffled_frames"].iloc[:2]
-    ladder["loss_recovered"] = (
-        (ladder["shuffled_frames"] - pooled) / (raw - pooled) if raw > pooled else np.nan
-    )
+    ladder["shuffled_change"] = ladder["shuffled_frames"] - ladder["shuffled_frames"].iloc[0]
     ladders.append(ladder.assign(data=source[animal]))
-brainstem = pd.concat(ladders)[["data", "stages", *measures[1:], "loss_recovered"]]
+brainstem = pd.concat(ladders)[["data", "stages", *measures[1:], "shuffled_change"]]
 save(brainstem, "brainstem")
 percent(brainstem.set_index(["data", "stages"]))
 
@@ -221,7 +218,7 @@ for name, ladder in brainstem.set_index("stages").groupby("data", sort=False):
     )
 
 # %% [markdown]
-# `loss_recovered` is 0 at the pooler's score and 100 at that of the raw features, on shuffled frames.
+# `shuffled_change` is the gain or loss against the raw features, in points, on shuffled frames.
 # Read it with the *unseen* columns beside it: compression lifts quiet bands, which hold the site's noise,
 # and a code that keeps the site well is rewarded by shuffled frames only.
 #
