@@ -16,8 +16,8 @@
 # %% [markdown]
 # # 3. Detection: who is calling, and along which line?
 #
-# Trace every whistle of a chorus, find burst pulses and click trains among snapping shrimp, and train the
-# paper's random forest without labelling anything.
+# Build a detector of whistles, burst pulses and click trains, see what a learned map adds to it, and train
+# the paper's random forest without labelling anything.
 
 # %% tags=["parameters"]
 data = "simulated"  # or "public"
@@ -26,14 +26,15 @@ seed = 0
 # %%
 import numpy as np
 import pandas as pd
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import correlate1d, grey_opening, maximum_filter1d
+from scipy.signal import find_peaks
 from scipy.special import expit
 
 from dolphinlab.datasets import ships, sounds, voices
 from dolphinlab.datasets.lessons import material
-from dolphinlab.discovery.calls import clicks, linking
+from dolphinlab.discovery.calls import TONAL, linking
 from dolphinlab.discovery.calls.pieces import find_pieces
-from dolphinlab.discovery.calls.ridges import contrast, ridges
+from dolphinlab.discovery.calls.ridges import SLOPES, contrast, ridges
 from dolphinlab.discovery.calls.survey import survey
 from dolphinlab.discovery.calls.whistle_map import whistle_map
 from dolphinlab.discovery.patterns.features import floored, patch_features
@@ -43,9 +44,10 @@ from dolphinlab.discovery.result_tables import calls_table
 from dolphinlab.discovery.sound.spans import depth, runs
 from dolphinlab.discovery.sound.spectrogram import Sound, Spectrogram, above_background, decibels, spectrogram
 from dolphinlab.files.audio import read_audio
+from dolphinlab.views.exercises import check
 from dolphinlab.views.sound_plots import annotated, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
-from dolphinlab.views.widgets import explore, say
+from dolphinlab.views.widgets import explore
 
 rng = np.random.default_rng(seed)
 study = material(data, seed, files=4)
@@ -54,9 +56,9 @@ scales, RATE_HZ = study.scales, sounds.RATE_HZ
 # %% [markdown]
 # ## A small chorus
 #
-# At sea, half of all whistles overlap another. So we build five seconds in which we know every answer: a
-# lone whistle, two that cross, and steep loops over a burst pulse, all with overtones and echoes. A click
-# train follows, and shrimp snap throughout.
+# At sea, calls overlap. So we simulate five seconds in which we know every answer: a lone whistle, two that
+# cross, and steep loops over a burst pulse, all with overtones and echoes. A click train follows, and shrimp
+# snap throughout. The recordings that `data` chooses come in later.
 
 # %%
 scene_rng = np.random.default_rng(3)
@@ -83,34 +85,70 @@ for onset_s in scene_rng.uniform(0, 4, 10):
 
 level = above_background(spectrogram(samples, RATE_HZ, scales))
 ratio = 10 ** (level.values / 10)
+annotated(level, title="A simulated chorus")
+
+# %% [markdown]
+# ## The obvious approach: loudness
+#
+# Mark every frame whose mean power is 3 dB above the background.
 
 
-def draw_lines(axes, lines, title):
-    """Lines as (first frame, bins), each in a colour of its own."""
+# %%
+def loud(ratio):
+    return decibels(ratio.mean(axis=1)) > 3
+
+
+def draw_marks(title, lines=(), axes=None, **marks):
+    """Lines as (first frame, bins), each in a colour of its own, and a ribbon for each mask of frames."""
+    axes = axes or figure(height=2.7)[1]
     draw_spectrogram(axes, level, title=title)
     for number, (start, bins) in enumerate(lines):
         times_s = level.times_s[start : start + len(bins)]
         axes.plot(times_s, scales.hertz(bins) / 1000, color=COLOURS[(number + 1) % 11], lw=1.6)
+    for colour, (name, mask) in zip(COLOURS[2:], marks.items()):
+        axes.fill_between(level.times_s, 0, 1.5, where=mask, color=colour, label=name)
+        axes.set_ylim(bottom=0)
+        axes.legend(loc="upper left")
+    return axes.figure
 
 
-annotated(level, title="A simulated chorus")
+draw_marks(f"{len(runs(loud(ratio)))} loud stretches, for six calls", loud=loud(ratio))
 
 # %% [markdown]
-# ## The obvious approach: one best path
+# It takes snaps for calls, and cannot tell one voice from two. It also misses a faint whistle, which
+# lifts 2 of 200 bins to 20 times the background: the mean is (198 + 40) / 200, or 0.8 dB. Each kind of call
+# needs a question of its own.
 #
-# Loudness will not find whistles. A faint one lifts 2 of 200 bins to 20 times the background, so the
-# mean is (198 + 40) / 200, or 0.8 dB. A snap that lifts every bin just three times scores 4.8 dB. The eye
-# sees the whistle because it is *narrow* and it *lasts*.
+# ## Whistles are narrow, and they last
 #
-# So take each cell's *contrast*: how far it stands above the bins around it. A snap lifts those too, and has
+# Take each cell's *contrast*: how far it stands above the bins around it. A snap lifts those too, and has
 # none. Then average the contrast along a line of seven frames through the cell, and keep the best of
 # several slopes. That is the cell's *ridge*. By hand: a lone speck of 14 dB gives 14 / 7 = 2, and a line of
 # only 5 dB, held for seven frames, gives 5.
 
+
 # %%
-speck, line = np.zeros((2, 7, 15), np.float32)
+def our_contrast(level_db):
+    beside = np.r_[np.ones(9), 0, 0, 0, np.ones(9)] / 18  # the middle is left to the line itself
+    around_db = correlate1d(level_db, beside, mode="mirror") + 2.5  # a mean of noisy decibels is 2.5 too low
+    return np.maximum(level_db - np.maximum(around_db, 0), 0)
+
+
+def our_ridges(contrast_db):
+    frames, bins = contrast_db.shape
+    padded = np.pad(np.minimum(contrast_db, 20), [(3, 3), (21, 21)])  # no one cell may pass for a line
+
+    def along(slope):
+        return sum(padded[3 + t :, 21 + round(slope * t) :][:frames, :bins] for t in range(-3, 4)) / 7
+
+    return np.max([along(slope) for slope in [*SLOPES, *-SLOPES]], axis=0)
+
+
+speck, line = np.zeros((2, 7, 15))
 speck[3, 7], line[np.arange(7), np.arange(4, 11)] = 14, 5
-assert np.allclose([ridges(speck)[3, 7], ridges(line)[3, 7]], [2, 5])
+assert np.allclose([our_ridges(speck)[3, 7], our_ridges(line)[3, 7]], [2, 5])
+ridge_db = our_ridges(our_contrast(level.values))
+assert np.allclose(ridge_db, ridges(contrast(level.values)), atol=1e-3)  # the package's
 
 # %% [markdown]
 # Now look for the best path through the ridges $r$. In each frame it is in a bin $f_t$, or silent. It earns
@@ -119,21 +157,21 @@ assert np.allclose([ridges(speck)[3, 7], ridges(line)[3, 7]], [2, 5])
 # $$\text{score} = \sum_t (r_{t, f_t} - \theta) - a \sum_t |f_t - f_{t-1}| - b \cdot \text{switches}$$
 #
 # The best path into each state extends the best path into some state a frame earlier. So one pass forwards
-# that remembers each choice, and one pass back, find it exactly. This is the Viterbi algorithm, which
-# [lesson 5](05_hmms.ipynb) meets again.
+# and one back find it exactly. This is the Viterbi algorithm, which [lesson 5](05_hmms.ipynb) meets again.
 
 
 # %%
 def best_path(ridge_db, theta=3.6, a=0.5, b=9.0):
     silent = ridge_db.shape[1]  # the state after the last bin
-    costs = np.full((silent + 1, silent + 1), b)  # [to, from]
+    costs = np.full((silent + 1, silent + 1), b, np.float32)  # [to, from]
     costs[:silent, :silent] = a * np.abs(np.subtract.outer(np.arange(silent), np.arange(silent)))
     costs[silent, silent] = 0
     scores, choices = -costs[:, silent], []
     for frame in ridge_db:
         options = scores - costs
         choices.append(options.argmax(axis=1))
-        scores = options.max(axis=1) + np.append(frame - theta, 0)
+        scores = options[np.arange(silent + 1), choices[-1]]
+        scores[:silent] += frame - theta
     path = [scores.argmax()]
     for choice in choices[:0:-1]:
         path.append(choice[path[-1]])
@@ -141,26 +179,46 @@ def best_path(ridge_db, theta=3.6, a=0.5, b=9.0):
     return [(start, path[start:stop]) for start, stop in runs(path != silent)]
 
 
-picture, axes = figure(height=2.9)
-draw_lines(axes, best_path(ridges(contrast(level.values))), "One best path")
-picture
+# %% [markdown]
+# ## Bursts are broad, and clicks keep time
+#
+# A burst pulse lifts most bins of a band, so it moves the band's *median*, which a thin line cannot. A snap
+# does too, but not for ten frames in a row.
+#
+# One by one, clicks look like snaps. The difference is rhythm: each interval is nearly as long as the last,
+# while shrimp snap at random. By hand: peaks in frames 0, 8, 16, 23, 30 and 52 lie 8, 8, 7, 7 and 22 apart.
+# The first four intervals change by at most a frame, so the first five peaks are a train.
+
+
+# %%
+def in_bursts(level_db):
+    bands_db = [np.median(band, axis=1) for band in np.array_split(level_db, 5, axis=1)]
+    return grey_opening(np.max(bands_db, axis=0), 10) > 6  # an opening removes every briefer peak
+
+
+def trains(peaks, fewest):
+    steady = runs(np.abs(np.diff(peaks, n=2)) <= 1)
+    return np.array([peaks[[a, b + 1]] for a, b in steady if b + 2 - a >= fewest], int).reshape(-1, 2)
+
+
+assert trains(np.array([0, 8, 16, 23, 30, 52]), fewest=5).tolist() == [[0, 30]]
+peaks, _ = find_peaks(level.values.mean(axis=1), prominence=2)
+ours = best_path(ridge_db)
+clicking = depth(trains(peaks, fewest=8), len(ratio)) > 0
+draw_marks("Our detector", ours, burst=in_bursts(level.values), clicks=clicking)
 
 # %% [markdown]
-# For the lone whistle this is nearly all that we need. But a path can be in only one place at a time, so of
-# two whistles it draws one, or a part of each. It pays by the bin, so it will not climb a steep loop. And any
-# ridge will do for it: an overtone, an echo, or a stripe of the burst pulse. Each fault could get a rule of
-# its own, and each rule would have its exceptions.
+# The burst and the lone whistle are found, and no snap is. Echoes break the train's rhythm, so it comes in
+# parts. A path can be in only one place at a time, so of two whistles it draws a part of each. It pays by the
+# bin, so it will not climb a steep loop; lower `a`, and it leaps to overtones instead. Each fault could get a
+# rule of its own, and each rule would have its exceptions.
 #
 # ## A map that has learned what a whistle is
 #
-# It is hard to *say* what sets a fundamental apart, but easy to *simulate* one, with every nuisance that we
-# can think of, and then we know the answer for every cell. So a small convolutional network has been shown
-# hours of simulated choruses, ships and shrimp, and has learned to give each cell the chance that a
-# whistle's direct fundamental passes through it. It has never heard a real dolphin. The notebook
-# `training/1_map` trains it.
-#
-# Beside the spectrogram it gets copies at half, a third and twice the frequency, which put an overtone
-# right on top of its fundamental. It also gives each line's slope and ends, and marks burst pulses.
+# It is hard to *say* what sets a fundamental apart, but easy to *simulate* one, and then we know the answer
+# for every cell. So the package's small convolutional network has been shown hours of simulated choruses,
+# ships and shrimp (in `training/1_map`). It gives each cell the chance that a whistle's direct fundamental
+# passes through it, and the chance of a burst pulse. It has never heard a real dolphin.
 
 # %%
 seen = whistle_map(ratio, scales.bins.start)
@@ -174,13 +232,10 @@ picture
 # %% [markdown]
 # ## From the map to whistles
 #
-# The map says where whistles are, but not which is which. First we draw only what is beyond doubt. A peak
-# of the map is tied to one in the next frame if that lies where its slope points, and if no other peak
-# competes. Wherever there is a choice, as at a crossing, the *piece* ends.
-#
-# Then pieces are joined. A second, tiny network looks at two ends: their directions, their loudness, and the
-# map between them. It gives the chance that they are one whistle. Each end can be used only once, so we take
-# the set of joins that is best *as a whole*. By hand, with A and B entering a crossing, and C and D leaving:
+# The map says where whistles are, but not which is which. So its peaks are tied from frame to frame into
+# *pieces*, which end wherever there is a choice. A second, tiny network gives the chance that two ends belong
+# to one whistle. Each end can be used once, so the *linker* takes the joins that are best *as a whole*.
+# By hand, with A and B entering a crossing, and C and D leaving:
 #
 # | | to C | to D |
 # |---|---|---|
@@ -198,43 +253,42 @@ pieces = find_pieces(seen)
 lines = linking.link(pieces, seen, ratio, scales.bins.start)
 long_enough = [(start, bins) for start, bins in lines.each() if len(bins) >= scales.frames(scales.min_call_s)]
 picture, axes = figure(2, height=4.8, sharex=True)
-draw_lines(axes[0], pieces.each(), f"{len(pieces.starts)} pieces")
-draw_lines(axes[1], long_enough, f"{len(long_enough)} lines that are long enough for a call")
+draw_marks(f"{len(pieces.starts)} pieces", pieces.each(), axes[0])
+draw_marks(f"{len(long_enough)} lines that are long enough for a call", long_enough, axes[1])
 axes[0].set_xlabel("")
 picture
 
 # %% [markdown]
-# The surest joins are made first, and the rest are judged again with the longer lines to go by. Last, each
-# line gets a *score* from how much of the map speaks for it. A call needs a score of one half, and
-# `--sensitivity` moves that.
-#
-# ## Click trains: keeping time
-#
-# The map ignores echolocation clicks along with the snaps, and one by one they do look the same. The
-# difference is rhythm. A dolphin's next click comes about as long after the last as that one did after
-# its predecessor, while shrimp snap at random. So the package looks for chains of peaks whose intervals
-# are much steadier than chance. Here are 20 clicks that slowly speed up, hidden among 40 snaps.
+# What did each step add? We ask how much of the true whistles is traced to within 300 Hz, and how many lines
+# it takes. Four would be right.
+
 
 # %%
-train = 600 + np.cumsum(np.linspace(14, 9, 20))
-times = np.sort(np.r_[train, rng.uniform(0, 1600, 40)])
-member = clicks.in_trains(times, np.full(len(times), 10.0))
-picture, axes = figure(height=1.7)
-axes.eventplot(
-    [times[member] * scales.hop_s, times * scales.hop_s], colors=[COLOURS[3], "grey"], linelengths=0.8
-)
-axes.set(yticks=[0, 1], yticklabels=["in a train", "all peaks"], xlabel="time (s)")
-real = np.isin(times, train)
-say(f"Accepted: {member[real].sum()} of {real.sum()} clicks, and {member[~real].sum()} of the snaps.")
-picture
+def traced(lines):
+    hits = []
+    for onset_s, pitch_hz in true_whistles.items():
+        true_hz = np.interp(
+            level.times_s, onset_s + np.arange(len(pitch_hz)) / 1000, pitch_hz, np.nan, np.nan
+        )
+        hit = np.zeros(len(true_hz), bool)
+        for start, bins in lines:
+            own = slice(start, start + len(bins))
+            hit[own] |= np.abs(scales.hertz(bins) - true_hz[own]) < 300
+        hits.extend(hit[~np.isnan(true_hz)])
+    return {"traced": f"{np.mean(hits):.0%}", "lines": len(lines)}
+
+
+steps = {"our path": ours, "the map's pieces": list(pieces.each()), "after linking": long_enough}
+pd.DataFrame({name: traced(lines) for name, lines in steps.items()})
 
 # %% [markdown]
+# The map finds the lines, and the linker makes whistles of them.
+#
 # ## All together
 #
-# `survey` makes one pass over a recording of any length, and measures each call. The map is the dear part,
-# so it is computed only where the ridges or the level stir. A whistle that overlaps another is marked with
-# a +. Machines are left out: a line that never stops is part of the background, and a tone that holds its
-# pitch exactly is listed as an instrument's.
+# `survey` does all this in one pass over a recording of any length. The map is the dear part, so it is
+# computed only where the ridges or the level stir. Its test of rhythm also allows for missed clicks and for
+# stray peaks between them. A + marks whistles that overlap.
 
 
 # %%
@@ -242,19 +296,19 @@ def by_kind(calls):
     return calls_table(calls, scales).assign(type=lambda table: table["kind"])
 
 
-calls = by_kind(survey(Sound.of(samples, RATE_HZ), scales).calls)
-annotated(level, calls)
-
-# %%
-calls[["onset_s", "offset_s", "kind", "low_hz", "high_hz", "snr_db", "overlap", "score"]]
+annotated(level, by_kind(survey(Sound.of(samples, RATE_HZ), scales).calls))
 
 # %% [markdown]
+# A songbird is another matter: it has one voice, and its syllables may run together without silence. With
+# such a preset, `survey` parts them at dips in the *envelope*, the loudness over time. A dip counts if its
+# depth times its width is about half that of the usual gap nearby, so no one depth has to suit every room.
+#
 # ## How faint is too faint?
 #
 # We plant a simulated whistle in the longest stretch of our study that has no call. Its level is
 # given against all the noise between 2 and 22 kHz, so at −10 dB the sea is ten times as strong.
-# **Predict** which gives up first as you slide down: your eye or the detector. And does the whistle vanish
-# at once, or piece by piece?
+# **Predict** which gives up first as you slide down: your eye or `survey`. And does the whistle vanish at
+# once, or piece by piece?
 
 # %%
 gaps = [
@@ -265,15 +319,16 @@ gaps = [
 ]
 length, start, name = max(gaps)
 sea, rate_hz = read_audio(
-    study.paths[name], onset_s=start * scales.hop_s, offset_s=(start + min(length, 400)) * scales.hop_s
+    study.paths[name], onset_s=start * scales.hop_s, offset_s=(start + min(length, 300)) * scales.hop_s
 )
-assert rate_hz == sounds.RATE_HZ
+assert rate_hz == RATE_HZ
+noise_power = np.median(spectrogram(sea, rate_hz, scales).values.sum(axis=1))
 
 
 def planted(label, level_db):
     call = sounds.whistle(label).samples
-    noise_power, call_power = (spectrogram(one, rate_hz, scales).values.sum(axis=1) for one in (sea, call))
-    gain = np.sqrt(np.median(noise_power) / call_power.mean() * 10 ** (level_db / 10))
+    call_power = spectrogram(call, rate_hz, scales).values.sum(axis=1).mean()
+    gain = np.sqrt(noise_power / call_power * 10 ** (level_db / 10))
     first = (len(sea) - len(call)) // 2
     mixed = sea + np.pad(gain * call, (first, len(sea) - len(call) - first)).astype(np.float32)
     return mixed, slice(scales.frames(first / rate_hz), scales.frames((first + len(call)) / rate_hz))
@@ -290,29 +345,43 @@ def draw_planted(label="arch", level_db=-10):
 explore(draw_planted, label=list(sounds.WHISTLES), level_db=(-30, 5))
 
 # %% [markdown]
-# Now the same for all nine whistles, counting the share of their frames that each method marks. Beside the
-# detector stands a threshold of 3 dB on loudness.
+# <details><summary>Answer</summary>
+#
+# They give up within a few decibels of each other, though an eye that knows where to look may hold on a
+# little longer. The whistle goes piece by piece: first its faint, steep ends, and last its loud middle.
+#
+# </details>
+#
+# Now the same for three whistles, counting the share of their frames that each method marks.
 
 
 # %%
 def marked(label, level_db):
     mixed, span = planted(label, level_db)
-    ratio = 10 ** (above_background(spectrogram(mixed, rate_hz, scales)).values / 10)
+    cells_db = above_background(spectrogram(mixed, rate_hz, scales)).values[span]
     calls = survey(Sound.of(mixed, rate_hz), scales).calls
-    inside = depth(np.column_stack([calls["start"], calls["stop"]]), len(ratio)) > 0
-    return inside[span].mean(), np.mean(decibels(ratio[span].mean(axis=1)) > 3)
+    whistles = calls[calls["kind"] == TONAL]
+    return {
+        "survey": np.mean(depth(np.c_[whistles["start"], whistles["stop"]], span.stop)[span] > 0),
+        "our path": sum(len(bins) for _, bins in best_path(ridges(contrast(cells_db)))) / len(cells_db),
+        "loudness": loud(10 ** (cells_db / 10)).mean(),
+    }
 
 
-levels_db = np.arange(-24, 5, 4)
-shares = [np.mean([marked(label, level_db) for label in sounds.WHISTLES], axis=0) for level_db in levels_db]
+labels = ["arch", "rise", "trill"]
+shares = pd.DataFrame(
+    {db: pd.DataFrame([marked(one, db) for one in labels]).mean() for db in range(-28, 5, 4)}
+)
 picture, axes = figure(width=7, height=2.8)
-axes.plot(levels_db, shares, "o-", label=["detector", "loudness"])
+axes.plot(shares.T, "o-", label=list(shares.index))
 axes.set(xlabel="whistle against noise (dB)", ylabel="share of whistle marked")
 axes.set_title(f"Simulated whistles in noise from {study.source}")
 axes.legend()
 picture
 
 # %% [markdown]
+# For a lone whistle, most of the gain over loudness comes from the ridges that we built.
+#
 # ## The paper's detector: a random forest
 #
 # The paper decides frame by frame, from the features of lesson 2. A *decision tree* asks a chain of
@@ -343,45 +412,104 @@ axes[1].set(title="the forest's probability of signal", xlabel="time (s)")
 picture
 
 # %% [markdown]
-# The forest sees 45 ms at a time, so its verdict flickers where the detector's does not. That is no
-# trouble for its job, which is to choose the stretches from which patterns are learned: a stretch must be
-# a whole window long to count. It can also learn what our simulator lacks. Give `discover` some `--examples`
-# of a noise that fools the detector, and the forest learns to turn such calls down.
+# The forest sees 45 ms at a time, so its verdict flickers. That is no trouble for its job, which is to choose
+# the stretches from which patterns are learned: a stretch must be a whole window long to count.
 #
 # ## Exercises
 #
-# **1.** Would more trees help? Measure how often the forest agrees with its teacher on the unseen
-# recording. (Agreement is not accuracy: the teacher can be wrong too.)
+# **1.** Give our path a second voice. Return a copy of the ridges that is zero within `width` bins of the
+# lines, so that `best_path` can search again.
 
-# %%
-taught = depth(study.recordings[study.busiest].spans(), len(unseen)) > 0
-forests = {trees: train_forest(signal, noise, rng, trees) for trees in (1, 3, 10, 30)}
-agreement = {
-    trees: np.mean((one.signal_probability(features) > 0.5) == taught) for trees, one in forests.items()
-}
-pd.DataFrame(agreement, index=["agreement, by number of trees"]).round(3)
 
-# %% [markdown]
-# **2.** A detector is also judged by its silence. Count the false calls in half a minute of simulated
-# noise with three snaps a second.
+# %% tags=["exercise"]
+def erased(ridge_db, lines, width):
+    return ...
 
-# %%
-empty = sounds.noise(30, rng)
-for first in rng.integers(len(empty) - 100, size=90):
-    empty[first : first + 96] += 30 * sounds.snap(rng)
-empty_ratio = 10 ** (above_background(spectrogram(empty, sounds.RATE_HZ, scales)).values / 10)
-say(
-    f"Loudness: {len(runs(decibels(empty_ratio.mean(axis=1)) > 3))}. "
-    f"The detector: {len(survey(Sound.of(empty, sounds.RATE_HZ), scales).calls)}."
+
+check(
+    erased(np.ones((3, 5)), [(1, np.array([0, 3]))], width=1),
+    [[1, 1, 1, 1, 1], [0, 0, 1, 1, 1], [1, 1, 0, 0, 0]],
+    hint="A line is its first frame and a bin for each frame. Mind the edge of the band.",
 )
 
 # %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def erased(ridge_db, lines, width):
+#     rest = ridge_db.copy()
+#     for start, bins in lines:
+#         near = np.abs(np.arange(rest.shape[1]) - bins[:, None]) <= width
+#         rest[start : start + len(bins)][near] = 0
+#     return rest
+#
+#
+# draw_marks("A second path", best_path(erased(ridge_db, ours, width=10)))
+# ```
+#
+# The second path finds more lines, but most are overtones. Nothing tells it those from a second dolphin.
+#
+# </details>
+#
+# **2.** Write the linker's choice for a square table of chances: the column for each row, none used twice,
+# with the highest sum. `itertools.permutations` lists the ways.
+
+
+# %% tags=["exercise"]
+def pairing(chances):
+    return ...
+
+
+tables = np.array([[0.9, 0.8], [0.85, 0.2]]), np.array([[0.9, 0.8, 0.1], [0.1, 0.7, 0.6], [0.8, 0.1, 0.2]])
+check([pairing(table) for table in tables], [[1, 0], [1, 2, 0]], hint="The best single join may be wrong.")
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# from itertools import permutations
+#
+#
+# def pairing(chances):
+#     rows = range(len(chances))
+#     return max(permutations(rows), key=lambda columns: chances[rows, columns].sum())
+# ```
+#
+# Ten ends would have 3.6 million ways, so the package uses an algorithm for such *assignment problems*.
+#
+# </details>
+#
+# **3.** Part a bird's syllables. Return the frames at the bottom of each dip in the envelope that is at least
+# `depth_db` deep. `find_peaks` can measure *prominence*.
+
+
+# %% tags=["exercise"]
+def dips(envelope_db, depth_db):
+    return ...
+
+
+song_db = np.array([3, 30, 28, 31, 18, 29, 30, 8, 15, 14, 16, 3])
+check([dips(song_db, 5), dips(song_db, 10)], [[4, 7], [4]], hint="Turn the envelope upside down.")
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def dips(envelope_db, depth_db):
+#     return find_peaks(-envelope_db, prominence=depth_db)[0]
+# ```
+#
+# No threshold on loudness finds these three syllables: the first gap, at 18 dB, is louder than the last
+# syllable.
+#
+# </details>
+#
 # ## Departures from the paper
 #
-# - The paper cites a tracer of one whistle at a time, like our first path. The map and the linking are ours.
+# - The paper cites a tracer of one whistle at a time, like our path. The map and the linking are ours.
 # - The paper has only the forest, trained on a labelled catalogue. The detector that teaches it is ours,
 #   and so is the idea of a whole *call* with a kind and measurements.
-# - The paper does not treat click trains. Clicks that come faster than the frames can resolve merge into a
-#   steady sound, so the line between a quick train and a slow burst pulse depends on the preset.
+# - The paper does not treat click trains. Where a quick train ends and a slow burst pulse begins depends on
+#   the preset.
 #
 # We know where the sounds are. [The next lesson](04_dtw.ipynb) asks which of them are alike.

@@ -24,18 +24,16 @@ data = "simulated"  # or "public"
 seed = 0
 
 # %%
-import logging
 from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
-import pandas as pd
-from scipy.stats import norm
 from sklearn.decomposition import PCA
 
 from dolphinlab.datasets.lessons import material
 from dolphinlab.discovery.patterns import (
     NOISE,
+    JointModel,
     all_pairs,
     at_most,
     baum_welch,
@@ -50,6 +48,7 @@ from dolphinlab.discovery.patterns import (
 )
 from dolphinlab.discovery.result_tables import patterns_table
 from dolphinlab.discovery.sound import Spectrogram, decibels, runs
+from dolphinlab.views.exercises import check
 from dolphinlab.views.sound_plots import annotated, draw_patterns, draw_spectrogram
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
@@ -114,110 +113,229 @@ def logarithm(chances):
 
 
 def log_emissions(frames, means, variances):
-    return norm.logpdf(frames[:, None], means, np.sqrt(variances)).sum(axis=2)
-
-
-def left_right(stay):
-    return np.diag([*stay[:2], 1]) + np.diag(1 - stay[:2], 1)
+    misses = (frames[:, None] - means) ** 2 / variances
+    return -0.5 * (misses + np.log(2 * np.pi * variances)).sum(axis=2)
 
 
 def trellis(emissions, moves, combine):
     """The table V, for paths that begin in the first state. Viterbi combines them with `np.maximum`."""
-    table = np.full(emissions.shape, -np.inf)
+    table, log_moves = np.full(emissions.shape, -np.inf), logarithm(moves)
     table[0, 0] = emissions[0, 0]
     for t in range(1, len(table)):
-        table[t] = emissions[t] + combine.reduce(table[t - 1, :, None] + logarithm(moves), axis=0)
+        table[t] = emissions[t] + combine.reduce(table[t - 1, :, None] + log_moves)
     return table
 
 
 def viterbi(emissions, moves):
-    table = trellis(emissions, moves, np.maximum)
+    table, log_moves = trellis(emissions, moves, np.maximum), logarithm(moves)
     path = [table[-1].argmax()]
     for row in table[-2::-1]:  # backwards: where did the best path come from?
-        path.append((row + logarithm(moves[:, path[-1]])).argmax())
+        path.append((row + log_moves[:, path[-1]]).argmax())
     return np.array(path[::-1])
 
 
 toy = log_emissions(np.c_[[0, 4, 2, 6, 10]], means=np.c_[[0, 5, 10]], variances=1)
-assert viterbi(toy, left_right(np.full(3, 0.5))).tolist() == [0, 1, 1, 1, 2]
+toy_moves = np.array([[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 1]])  # [from, to]
+assert viterbi(toy, toy_moves).tolist() == [0, 1, 1, 1, 2]
+
+# %% [markdown]
+# ## Every path at once
+#
+# The best path hides its rivals. For learning we want $\gamma_t(s)$, the probability of state $s$ in frame
+# $t$ over *all* paths. Put a sum in place of Viterbi's maximum, and the table holds the *forward*
+# probability $\alpha$ of the frames so far. A second table, filled from the end, holds the *backward*
+# probability $\beta$ of the frames to come:
+#
+# $$\beta_t(r) = \sum_s a_{r,s} \, b_s(x_{t+1}) \, \beta_{t+1}(s), \qquad
+# \gamma_t(s) = \frac{\alpha_t(s) \, \beta_t(s)}{\text{likelihood}}$$
+#
+# By hand: A stays or moves to B with probability ½, and B stays. We start in A, and the next two frames have
+# $(b_A, b_B)$ = (0.4, 0.25) and (0.1, 0.4). Path AAA has ½ · 0.4 · ½ · 0.1 = 0.01, AAB has 0.04 and ABB 0.05.
+# Their sum, 0.1, is the *likelihood*. Viterbi says ABB, yet the middle frame is as likely A as B.
+
+
+# %%
+def forward_backward(emissions, moves):
+    """The log likelihood, gamma, and how often each move is expected to be made."""
+    forward, backward = trellis(emissions, moves, np.logaddexp), np.zeros(emissions.shape)
+    likelihood, log_moves, made = np.logaddexp.reduce(forward[-1]), logarithm(moves), 0
+    for t in reversed(range(len(emissions) - 1)):
+        onwards = log_moves + emissions[t + 1] + backward[t + 1]
+        backward[t] = np.logaddexp.reduce(onwards, axis=1)
+        made += np.exp(forward[t, :, None] + onwards - likelihood)
+    return likelihood, np.exp(forward + backward - likelihood), made
+
+
+small = np.log([[1, 1], [0.4, 0.25], [0.1, 0.4]]), np.array([[0.5, 0.5], [0, 1]])
+likelihood, gamma, _ = forward_backward(*small)
+assert np.isclose(np.exp(likelihood), 0.1) and np.allclose(gamma, [[1, 0], [0.5, 0.5], [0.1, 0.9]])
 
 # %% [markdown]
 # ## Learning the states
 #
-# If we knew which frames belong to which state, each mean would be a plain average. If we knew the means,
-# we could work out the states. *Baum-Welch* alternates between the two. It finds the probability
-# $\gamma_t(s)$ of each state in each frame, by summing over paths where Viterbi takes the best, and then
-# uses these as weights:
-#
-# $$\mu_s = \frac{\sum_t \gamma_t(s) \, x_t}{\sum_t \gamma_t(s)}$$
-#
-# Variances and the chances of staying follow in the same way. No round can lower the likelihood, but the
-# result depends on the start. Ours is to cut every window into three equal parts.
-#
-# To watch it, we take the cluster that changes most from start to end, and flatten its 60 features to two.
-# The package has a fast Baum-Welch. Our table gives the likelihood after each round, if it sums the paths.
+# If we knew the states, each mean would be a plain average. If we knew the means, we could work out the
+# states. *Baum-Welch* alternates between the two, with $\gamma$ as the weights of the averages. No round can
+# lower the likelihood, but the result depends on the start. Ours is to cut every window into three equal
+# parts. To watch it, we take the cluster that changes most, and flatten its 60 features to two.
 
 # %%
 changing = max(clusters, key=lambda one: np.linalg.norm(np.subtract(*windows[one][:, [0, -1]].mean(axis=0))))
 flat = np.ascontiguousarray(PCA(2).fit_transform(np.concatenate(windows[changing]).astype(float)))
-examples, lengths = flat.reshape(-1, length, 2), [length] * len(changing)
-learned = [baum_welch([examples], np.full(2, 1e-9), iterations) for iterations in range(9)]
+examples = flat.reshape(-1, length, 2)
 
-history = []
-for ours in learned:
-    emissions = [log_emissions(window, ours.means[0], ours.variances[0]) for window in examples]
-    moves = left_right(ours.stay[0])
-    last_rows = [trellis(one, moves, np.logaddexp)[-1] for one in emissions]
-    history.append(np.logaddexp.reduce(last_rows, axis=1).sum() / len(flat))
 
-states = np.concatenate([viterbi(one, moves) for one in emissions])
+def averages(gamma, made):
+    weights = gamma.T / gamma.sum(axis=0)[:, None]
+    means = weights @ flat
+    return means, weights @ flat**2 - means**2, made / made.sum(axis=1, keepdims=True)
+
+
+thirds = np.eye(3)[np.arange(length) * 3 // length]
+start = averages(np.tile(thirds, (len(examples), 1)), thirds[:-1].T @ thirds[1:])
+(means, variances, moves), history, ROUNDS = start, [], 8
+for _ in range(ROUNDS):
+    passes = [forward_backward(log_emissions(one, means, variances), moves) for one in examples]
+    likelihoods, gammas, made = zip(*passes)
+    means, variances, moves = averages(np.concatenate(gammas), sum(made))
+    history.append(sum(likelihoods) / len(flat))
+
+# %%
+states = np.concatenate([viterbi(log_emissions(one, means, variances), moves) for one in examples])
 picture, (rounds, cloud, paths) = figure(1, 3, height=2.9)
 rounds.plot(history, "o-")
 rounds.set(title="log likelihood per frame", xlabel="round")
 cloud.scatter(*flat.T, s=8, c=np.array(COLOURS)[states])
-cloud.plot(*ours.means[0].T, "k-o")
+cloud.plot(*means.T, "k-o")
 cloud.set(title="frames, and the three means", xticks=[], yticks=[])
 paths.scatter(*np.indices(examples.shape[:2])[::-1].reshape(2, -1), c=np.array(COLOURS)[states], marker="s")
 paths.set(title="the state in each frame", xlabel="frame", ylabel="window")
 picture
 
 # %% [markdown]
-# Each window passes through the states in order, at its own pace.
+# Each window passes through the states in order, at its own pace. The zeros among the moves see to that,
+# since Baum-Welch never changes a zero. From the same start, the package and the hmmlearn library should
+# learn what we did.
+
+# %%
+packaged = baum_welch([examples], floor=np.full(2, 1e-9), iterations=ROUNDS)
+assert np.allclose(packaged.means[0], means, atol=0.05)
+say(f"The package's means differ from ours by at most {np.abs(packaged.means[0] - means).max():.0e}.")
+
+if find_spec("hmmlearn"):
+    from hmmlearn.hmm import GaussianHMM
+
+    theirs = GaussianHMM(3, "diag", init_params="", params="mct", covars_prior=0, n_iter=ROUNDS, tol=-np.inf)
+    theirs.n_features, theirs.startprob_, lengths = 2, np.eye(3)[0], [length] * len(examples)
+    theirs.means_, theirs.covars_, theirs.transmat_ = start
+    assert np.allclose(theirs.fit(flat, lengths).means_, means, atol=1e-3)
+    assert np.array_equal(theirs.predict(flat, lengths), states)
+    say(f"hmmlearn's differ by {np.abs(theirs.means_ - means).max():.0e}, and its Viterbi paths are ours.")
+else:
+    say("hmmlearn is not installed, so that check is left out.")
+
+# %% [markdown]
+# ## One model for the whole recording
 #
-# ## Which models earn their place?
-#
-# We cut the tree of clusters low on purpose, so several models may describe the same sound. *Greedy
-# mixture learning* thins them out. It starts with a model of noise alone, a mixture of bell curves. Then it
-# adds the pattern that most raises the likelihood of the recordings, and again, until the gain is small.
-# The twin of a chosen pattern explains nothing new, and so stays out. With as little audio as here there
-# are few twins, and most candidates get in.
-#
-# The chosen patterns and the noise form one *joint model*. From the noise, or from the end of any pattern,
-# a path may go to the noise or to the start of any pattern.
+# Every cluster now gets such a model, a *candidate*, and the noise gets a mixture of bell curves. Together
+# they form a *joint model*. From the noise, or from the end of any pattern, a path may go to the noise or,
+# at a price, to the start of any pattern. We measure each emission against the noise's, so a path's score
+# is what it gains over calling everything noise.
 
 # %%
 floor = variance_floor(features[signal])
 candidates = baum_welch([windows[members] for members in clusters], floor)
-quiet = at_most(features[~signal], 3000, rng)
-model, gains = greedy_mixture(fit_noise(quiet, floor, rng), candidates, features)
-picture, axes = figure(width=7, height=2.5)
-axes.bar(np.arange(len(gains)) + 1, gains)
-axes.set(yscale="log", xlabel="pattern, in the order chosen", ylabel="gain in log likelihood")
-axes.locator_params("x", integer=True)
-axes.set_title(f"{len(gains)} of {len(candidates)} candidates are kept")
+noise = fit_noise(at_most(features[~signal], 3000, rng), floor, rng)
+frames, entry = features[view], 1 / (len(candidates) + 1)
+as_noise = np.logaddexp.reduce(log_emissions(frames, noise.means, noise.variances) + np.log(noise.weights), 1)
+odds = [
+    log_emissions(frames, *one) - as_noise[:, None] for one in zip(candidates.means, candidates.variances)
+]
+
+
+def joint(chosen):
+    """Emissions and moves. State 0 is the noise, in which a path starts and ends."""
+    stay = np.r_[0, candidates.stay[chosen].ravel()]
+    onwards = np.eye(len(stay), k=1)
+    onwards[::3] = np.r_[1, np.tile([entry, 0, 0], len(chosen))]  # from the noise, and from each last state
+    emissions = np.column_stack([np.zeros(len(frames)), *(odds[one] for one in chosen)])
+    only_noise = logarithm(np.eye(1, len(stay)))
+    return np.vstack([only_noise, emissions, only_noise]), np.diag(stay) + (1 - stay)[:, None] * onwards
+
+
+path = viterbi(*joint(range(len(candidates))))[1:-1] - 1
+agreement = np.mean(path == JointModel(noise, candidates, np.log(entry)).decode(frames))
+assert agreement > 0.99
+say(f"Our path and the package's agree in {agreement:.0%} of {len(frames)} frames.")
+
+# %% [markdown]
+# ## Which models earn their place?
+#
+# We cut the tree of clusters low on purpose, so several candidates describe much the same sound. *Greedy
+# mixture learning* thins them out. It starts with noise alone, adds the candidate that raises the score
+# most, and repeats until the gain is a small share of all that has been gained.
+#
+# By hand: three candidates score A = (10, 7, 0), B = (8, 8, 0) and C = (0, 0, 5) on three sounds, and each
+# sound goes to its best model. A comes first, with 17. B would have earned 16 alone, but now adds only 1, so
+# C is next. If a gain must exceed a tenth of the total, B stays out.
+
+
+# %%
+def greedy(score, count, least_gain):
+    chosen, gains = [], []
+    while len(chosen) < count:
+        tries = {one: score([*chosen, one]) - sum(gains) for one in range(count) if one not in chosen}
+        best = max(tries, key=tries.get)
+        if tries[best] <= least_gain * sum(gains):
+            break
+        chosen.append(best)
+        gains.append(tries[best])
+    return chosen, gains
+
+
+fits = np.array([[10, 7, 0], [8, 8, 0], [0, 0, 5]])
+assert greedy(lambda chosen: fits[chosen].max(axis=0).sum(), 3, least_gain=0.1) == ([0, 2], [17, 5])
+
+
+def joint_score(chosen):
+    return trellis(*joint(chosen), np.maximum)[-1, 0]
+
+
+chosen, gains = greedy(joint_score, len(candidates), least_gain=0.05)
+assert np.allclose(gains, greedy_mixture(noise, candidates, frames, least_gain=0.05)[1], rtol=0.01)
+say(f"For our three seconds, we and the package keep the same {len(chosen)} of {len(candidates)} candidates.")
+
+# %% [markdown]
+# The package is quick enough for all the recordings, as it scores again only the candidates that could still
+# lead. We let it rank every candidate, and draw the line at 1% of the total.
+
+# %%
+ranked, gains = greedy_mixture(noise, candidates, features, least_gain=0)
+model, kept = greedy_mixture(noise, candidates, features, least_gain=0.01)
+alone = [greedy_mixture(noise, ranked.patterns.take([one]), features)[1][0] for one in range(len(gains))]
+order = np.arange(len(gains)) + 1
+picture, axes = figure(height=2.9)
+axes.bar(order, alone, color="#dde3e8", label="alone")
+axes.bar(order[: len(kept)], kept, color=COLOURS[0], label="when added: kept")
+axes.bar(order[len(kept) :], gains[len(kept) :], color=COLOURS[1], label="when added: dropped")
+axes.plot(order[1:], 0.01 * np.cumsum(gains)[:-1], "k:", label="1% of the total")
+axes.set(yscale="log", xticks=order, xlabel="candidate, in the order chosen", ylabel="gain in log likelihood")
+axes.set_title(f"{len(kept)} of {len(candidates)} candidates are kept")
+axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 picture
 
 # %% [markdown]
+# Alone, the dropped candidates would explain plenty. They go because others already explain the same frames.
+#
 # ## Decoding
 #
-# One run of Viterbi through the joint model now finds where each pattern starts, where it ends and which
+# One run of Viterbi through the thinned model finds where each pattern starts, where it ends and which
 # it is, all at once. Here are the steps together, as in the paper's figure 3.
 
 # %%
 in_cluster = np.array(
     [(s, s + length // 2, k) for k, one in enumerate(clusters) for s in starts[one] - first]
 )
-decoded = segments(model.decode(features[view]))
+decoded = segments(model.decode(frames))
 steps = {
     "stretches of signal": np.pad(runs(signal[view]), ((0, 0), (0, 1))),
     "windows, by cluster (the first half of each)": in_cluster,
@@ -235,87 +353,128 @@ picture
 # %% [markdown]
 # The windows lay on a fixed grid, and some belonged to no cluster. The decoded patterns start and end where
 # the sound changes. They are numbered in the order chosen, so their colours differ from the clusters'. The
-# bottom ribbon is what `patterns.csv` holds.
+# bottom ribbon is what `patterns.csv` holds. In real audio it skips the faintest parts of a whistle, and may
+# take a snap for a pattern.
 #
 # **Predict** what happens when only one or two patterns are allowed. Will the rest of the calls become
 # noise, or be forced into those? And what does a higher price for starting a pattern do?
 
 
 # %%
-def draw_decoded(patterns=3, price=3):
+def draw_decoded(patterns=2, price=3):
     fewer = replace(model, patterns=model.patterns.take(np.arange(patterns)), enter=-float(price))
-    rows = segments(fewer.decode(features[view]))
+    rows = segments(fewer.decode(frames))
     return annotated(level, patterns=patterns_table(rows, scales), title=f"{len(rows)} pieces")
 
 
-explore(draw_decoded, patterns=(1, len(gains)), price=(0, 400))
+explore(draw_decoded, patterns=(1, len(kept)), price=(0, 400))
 
 # %% [markdown]
-# A pattern need not fit well to be chosen. It only has to fit better than the noise and the other patterns
-# do. Keep that in mind when a repertoire meets sounds that it was not learned from.
+# <details><summary>Answer</summary>
+#
+# Most clear sound is forced into the patterns that remain. Only what is faint, or very unlike them, falls to
+# the noise. A pattern need not fit well: it only has to fit better than the noise does. Remember that when a
+# repertoire meets new sounds. A higher price gives fewer and longer pieces, and drops those that cannot earn
+# it back.
+#
+# </details>
 #
 # ## Exercises
 #
-# **1.** The package's Viterbi tries only the transitions that exist. Check it against ours, which takes a
-# full matrix. Use one bell curve for the noise, and make the noise the first state.
+# **1.** Find the likelihood the slow way: add up the probability of every path that starts in state 0.
+# `itertools.product` lists paths. The emissions are logarithms, and the moves are not.
 
-# %%
-simple = replace(model, noise=fit_noise(quiet, floor, rng, components=1))
-stay, count = simple.patterns.stay.ravel(), simple.patterns.stay.size
-hub = np.r_[1, np.tile([np.exp(simple.enter), 0, 0], count // 3)]  # to the noise, or to each start
-moves = np.diag(np.r_[0, stay])
-moves[0] = hub
-for state in range(1, count + 1):
-    onwards = hub if state % 3 == 0 else np.eye(count + 1)[state + 1]
-    moves[state] += (1 - stay[state - 1]) * onwards
 
-means = np.vstack([simple.noise.means, *simple.patterns.means])
-variances = np.vstack([simple.noise.variances, *simple.patterns.variances])
-silence = np.repeat(simple.noise.means, 20, axis=0)  # the two may treat the very ends differently
-frames = np.vstack([silence, features[view], silence])
-expected = viterbi(log_emissions(frames, means, variances), moves)[20:-20]
-agreement = np.mean(np.where(expected == 0, NOISE, expected - 1) == simple.decode(frames)[20:-20])
-assert agreement > 0.99
-say(f"The two paths through {count + 1} states agree in {agreement:.1%} of {len(expected)} frames.")
+# %% tags=["exercise"]
+def every_path(emissions, moves):
+    return ...
+
+
+check(
+    [every_path(*small), every_path(toy + 3, toy_moves)],
+    [0.1, np.exp(forward_backward(toy + 3, toy_moves)[0])],
+    hint="A path has an emission for each frame, and one move fewer.",
+)
 
 # %% [markdown]
-# **2.** The hmmlearn library fits HMMs too. Check that it learns our means from our start. Then let it start
-# in its default way, five times, and count how often a path returns to a state that it has left.
+# <details><summary>Solution</summary>
+#
+# ```python
+# from itertools import product
+#
+#
+# def every_path(emissions, moves):
+#     total, times = 0, np.arange(len(emissions))
+#     for rest in product(range(len(moves)), repeat=len(emissions) - 1):
+#         path = [0, *rest]
+#         total += np.exp(emissions[times, path].sum()) * moves[path[:-1], path[1:]].prod()
+#     return total
+# ```
+#
+# One window of 24 frames would take 94 billion turns of this loop. The forward table has 72 cells.
+#
+# </details>
+#
+# **2.** How many frames does a pattern last on average, given each state's probability of staying?
 
 
-# %%
-def with_hmmlearn():
-    from hmmlearn.hmm import GaussianHMM
-
-    logging.getLogger("hmmlearn").setLevel("ERROR")  # it warns about the rough starts that we try on purpose
-    start = learned[0]
-    theirs = GaussianHMM(3, "diag", init_params="", params="mct", covars_prior=0, n_iter=8, tol=-np.inf)
-    theirs.n_features, theirs.startprob_, theirs.transmat_ = 2, np.eye(3)[0], left_right(start.stay[0])
-    theirs.means_, theirs.covars_ = start.means[0], start.variances[0]
-    assert np.allclose(theirs.fit(flat, lengths).means_, learned[8].means[0], atol=1e-3)
-
-    returns = []
-    for attempt in range(5):
-        free = GaussianHMM(3, "diag", random_state=attempt).fit(flat, lengths)
-        paths = free.predict(flat, lengths).reshape(-1, length)
-        returns.append(sum(np.count_nonzero(np.diff(path)) >= len(set(path)) for path in paths))
-    table = pd.DataFrame([returns], index=[f"windows of {len(lengths)} that go back"])
-    return table.rename_axis(columns="start")
+# %% tags=["exercise"]
+def mean_frames(stay):
+    return ...
 
 
-with_hmmlearn() if find_spec("hmmlearn") else say("For this exercise, pip install hmmlearn.")
+check(
+    [mean_frames(np.array([0.5, 0.5, 0.5])), mean_frames(np.array([0.9, 0, 0.75]))],
+    [6, 15],
+    hint="A state that is left one time in ten lasts ten frames.",
+)
 
 # %% [markdown]
-# Some starts go well, but a free model may visit its states in any order, or spend a state on a few odd
-# windows. Nothing makes its states a beginning, a middle and an end. The zeros in our transition matrix do,
-# and Baum-Welch never changes a zero.
+# <details><summary>Solution</summary>
+#
+# ```python
+# def mean_frames(stay):
+#     return np.sum(1 / (1 - stay))
+# ```
+#
+# Yet a state's likeliest length is one frame. An HMM has only a weak idea of duration, which is why decoded
+# pieces can be far shorter or longer than a window.
+#
+# </details>
+#
+# **3.** Spell a decoded path as a list of patterns, for [lesson 7](07_rules.ipynb). Pattern $k$ has the
+# states $3k$, $3k + 1$ and $3k + 2$, and noise is −1.
+
+
+# %% tags=["exercise"]
+def spelling(path):
+    return ...
+
+
+check(
+    [spelling(np.array([3, 3, 4, 5, 3, 4, 5, -1, 0, 1, 2])), spelling(model.decode(frames))],
+    [[1, 1, 0], decoded[:, 2]],
+    hint="A pattern may follow itself.",
+)
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def spelling(path):
+#     entered = (path % 3 == 0) & (np.diff(path, prepend=-1) != 0)
+#     return path[entered] // 3
+# ```
+#
+# </details>
 #
 # ## Departures from the paper
 #
 # - The even split, and a floor under every variance, are ours. Without the floor, a state that sees a few
 #   nearly equal frames becomes infinitely sure of itself.
-# - The paper does not say which gain is too small. We stop at a small share of all that has been gained,
-#   and after each choice we score again only the candidates that could still lead.
+# - The paper gives neither the price of starting a pattern nor the least gain. Our price is fixed by the
+#   number of candidates. `discover` stops at 80 patterns or at a `least_gain` of 0.02%, to spare rare sounds.
+#   With as little audio as here, that keeps nearly every candidate.
 # - `discover` takes its stretches of signal from the forest of [lesson 3](03_detection.ipynb), and decodes
 #   only around calls. Here we used the detector's stretches, and decoded everything.
 #
