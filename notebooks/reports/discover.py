@@ -75,7 +75,8 @@ if history:
     first_types = set(automatic["automatic_type"].unique()) - {""}
     say(
         f"This page shows the calls after your review (corrections in force: {len(history):,}). calls.csv "
-        f"has them as they were before it: {len(automatic):,} calls of {len(first_types):,} types. "
+        f"has them as they were before it: {len(result.corrections.automatic):,} calls "
+        f"of {len(first_types):,} types. "
         "Patterns and rules are as they were found."
     )
 if len(calls):
@@ -160,7 +161,7 @@ if (path := result.folder / "types.csv").exists():
         accuracy = (named["name_accuracy"] * named["examples"]).sum() / named["examples"].sum()
         say(
             f"Cross-validated accuracy of the names: {accuracy:.0%} of your {named['examples'].sum():,.0f} "
-            "examples get their own name when each in turn is left out. Examples from one recording are "
+            "examples get their own name when a fifth in turn is hidden. Examples from one recording are "
             "alike, so expect less in new ones."
         )
         shown["examples"] = checks["examples"].astype("Int64")
