@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from dolphinlab.commands.compiling import compiling_ahead
 from dolphinlab.commands.recordings import Recordings, Source, check_all
 from dolphinlab.commands.workers import code_version, runner
 from dolphinlab.comparison.rules import find_rules
@@ -32,7 +33,7 @@ from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.errors import InputError
 from dolphinlab.files import exports
 from dolphinlab.files.arrays import array_outputs, copy_arrays, stored_path
-from dolphinlab.files.atomic import atomic, write_text
+from dolphinlab.files.atomic import atomic
 from dolphinlab.files.claims import CORRECTIONS, Claim, claim
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.folders import DENSE, REMOVED, note_stamps
@@ -51,6 +52,7 @@ WORK = f"{HIDDEN}/work"  # what an unfinished run has done so far
 _TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours.csv")
 TYPES = "types.csv"
 OUTPUTS = (*_TABLES, TYPES, REMOVED, DENSE, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
+_AT_ONCE = 2000  # descriptions, so that those of a long recording are not held twice
 _LIKE_REJECTED = "like calls rejected in review"
 _LIKE_NOISE, _MACHINE = "like the examples of noise", "a machine's pitch or rhythm"
 
@@ -74,8 +76,11 @@ def _collect(
                 contours.writelines(
                     f"{call_id},{t},{hz:.0f}\n" for t, hz in zip(times_s.tolist(), points_hz.tolist())
                 )
-            own = description_rows(ids, transcript.descriptions[kept])
-            own.tofile(described)
+            for at in range(0, len(kept) + 1, _AT_ONCE):
+                part, before = slice(at, at + _AT_ONCE), np.count_nonzero(kept[:at])
+                own = transcript.descriptions[part][kept[part]]
+                own = description_rows(ids[before : before + len(own)], own)
+                described.write(own.tobytes())
             layout = own.dtype
             records.append(calls)
             rows.append(transcript.patterns)
@@ -138,8 +143,11 @@ def rules_in(calls: pd.DataFrame, patterns: pd.DataFrame, settings: Settings) ->
 def write_tables(claimed: Claim, tables: Mapping[str, pd.DataFrame]) -> None:
     """Write each table under its name, and the exports of `calls` in `recordings`."""
     out, recordings = claimed.draft, exports.with_paths(tables["recordings"], claimed.folder, claimed.run)
-    for name, text in exports.texts(tables["calls"], recordings).items():
-        write_text(out / name, text)
+    texts = exports.texts(tables["calls"], recordings)
+    for folder in {os.path.dirname(name) for name in texts}:
+        (out / folder).mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():  # a draft is seen only once it is whole
+        (out / name).write_bytes(text.encode())
     for name, table in tables.items():
         write_table(table, out / f"{name}.csv")
 
@@ -260,8 +268,9 @@ def analyse(
             # A user's function may lean on more than its own source, so it may now give other results.
             calls = _finished(claimed, again=options.overwrite or bool(settings.describe or settings.group))
             if calls is None:
-                recordings = Recordings(checked, settings, _work_folder(claimed, options.earlier, code), run)
-                calls = _fill(claimed, recordings, task)
+                work = _work_folder(claimed, options.earlier, code)
+                with compiling_ahead():
+                    calls = _fill(claimed, recordings := Recordings(checked, settings, work, run), task)
                 copy_arrays(files.values(), claimed.draft)
                 publish_results(claimed)
                 note_stamps(folder, sounds.values())

@@ -101,6 +101,7 @@ def share_types(folders: Sequence[Path]) -> bool:
     return all(
         _alike(first, other, reviewed=reviewed)
         and {"", *first.catalogue.types} == {"", *other.catalogue.types}
+        and (reviewed or np.array_equal(first.catalogue.ids, other.catalogue.ids))  # or each grew on its own
         for other in others
     )
 

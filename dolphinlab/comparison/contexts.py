@@ -1,6 +1,8 @@
 """Every pair of contexts in a study: do they differ, by how much, and in what?"""
 
-from itertools import combinations
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from dolphinlab.comparison.observations import MAX_NAMES, Observations, tally
 from dolphinlab.comparison.pairs import Tested, run_test
 from dolphinlab.comparison.permutation import ALPHA, PERMUTATIONS, Contrast, Test, holm, shares
 from dolphinlab.errors import InputError
+from dolphinlab.threads import in_threads
 from dolphinlab.wording import listed
 
 MAX_CONTEXTS = 30  # with more pairs, no sampled p-value could survive the correction
@@ -234,7 +237,7 @@ def _compare_pair(
     return row, drivers, measures[_MEASURES]
 
 
-def _stacked(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+def _stacked(tables: Iterable[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     filled = [table for table in tables if len(table)]
     return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=columns)
 
@@ -250,18 +253,12 @@ def compare_contexts(
             + (f": {listed(contexts)}." if contexts else ".")
         )
     pairs, seed = list(combinations(contexts, 2)), int(rng.integers(2**32))
-    rows, drivers, measures = [], [], []
-    for a, b in pairs:
-        row, own, measured = _compare_pair(
-            study, a, b, pairs=len(pairs), seed=seed, permutations=permutations
-        )
-        rows.append(row)
-        drivers += own
-        measures.append(measured)
-    comparisons = pd.DataFrame(rows)
+    compare_pair = partial(_compare_pair, study, pairs=len(pairs), seed=seed, permutations=permutations)
+    rows, drivers, measures = zip(*in_threads(lambda pair: compare_pair(*pair), pairs))
+    comparisons = pd.DataFrame(list(rows))
     for column in comparisons.filter(like="p_value"):
         comparisons[column.replace("value", "adjusted")] = holm(comparisons[column].to_numpy())
-    found = _stacked(drivers, _DRIVERS)
+    found = _stacked(chain(*drivers), _DRIVERS)
     units, unit = _units(study)
     means = study.measures.loc[study.calls.index].groupby(study.calls["stretch"].map(unit)).mean()
     units = units.join(means.add_prefix("mean_"))

@@ -83,22 +83,17 @@ def tally(rows: np.ndarray, names: pd.Series, size: int) -> pd.DataFrame:
 def _place(sounds: pd.DataFrame, stretches: pd.DataFrame) -> pd.DataFrame:
     """The sounds that start within a stretch, in order, with its number."""
     files = pd.Index(stretches["file"].unique())
-    ranges = pd.DataFrame(
-        {
-            "number": files.get_indexer(stretches["file"]),
-            "onset_s": stretches["onset_s"],
-            "until_s": stretches["offset_s"],
-            "stretch": stretches.index,
-        }
-    )
-    ordered = (
-        sounds.assign(number=files.get_indexer(sounds["file"]))
-        .astype({"onset_s": float})
-        .sort_values(["onset_s", "offset_s"])
-    )
-    placed = pd.merge_asof(ordered, ranges.sort_values("onset_s"), on="onset_s", by="number")
-    placed = placed[placed["onset_s"] < placed["until_s"]].astype({"stretch": int})
-    return placed.drop(columns=["number", "until_s"]).sort_values("stretch", kind="stable", ignore_index=True)
+    file, range_file = files.get_indexer(sounds["file"]), files.get_indexer(stretches["file"])
+    onset_s, range_onset_s = sounds["onset_s"].to_numpy(float), stretches["onset_s"].to_numpy(float)
+    starts = range_file + 1j * range_onset_s  # complex numbers sort by the file first, and then by the time
+    order = np.argsort(starts)
+    latest = np.searchsorted(starts[order], file + 1j * onset_s, side="right") - 1
+    rows = np.flatnonzero(latest >= 0)
+    stretch = order[latest[rows]]
+    inside = (range_file[stretch] == file[rows]) & (onset_s[rows] < stretches["offset_s"].to_numpy()[stretch])
+    rows, stretch = rows[inside], stretch[inside]
+    order = np.lexsort((sounds["offset_s"].to_numpy(float)[rows], onset_s[rows], stretch))
+    return sounds.iloc[rows[order]].reset_index(drop=True).assign(stretch=stretch[order])
 
 
 def make_observations(
@@ -154,7 +149,9 @@ def make_observations(
         )
     elif untimed.any():
         notes.append(f"No duration, so no call rate: {listed(stretches['file'][untimed].unique())}.")
-    patterns = None if patterns is None else _place(patterns[patterns["type"] != ""], stretches)
+    if patterns is not None:  # there can be millions
+        patterns = _place(patterns[patterns["type"] != ""].astype({"type": "category"}), stretches)
+        del patterns["file"]
     grouped = bool(named.any())
     return Observations(
         stretches, placed, patterns, list(rules), gap_s, grouped, notes, measures, list(call_rules)

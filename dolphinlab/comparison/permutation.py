@@ -127,7 +127,9 @@ class Contrast:
         for start in range(0, draws, batch):
             size = min(batch, draws - start)
             kept = rng.integers(2, size=(size, self.spanning), dtype=bool)
-            yield np.hstack([kept, rng.permuted(np.tile(nested, (size, 1)), axis=1)])
+            lots = rng.random((size, len(nested)))  # the lowest go to a, which is quicker than a shuffle
+            last = self._nested_in_a - 1
+            yield np.hstack([kept, lots <= np.partition(lots, last, axis=1)[:, last : last + 1]])
 
     def relabelled(self, draws: int | None, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, ...]]:
         """`statistics` for all labellings, or for the observed one and `draws` random ones."""

@@ -49,13 +49,15 @@ class Design(NamedTuple):
 
         A type has its pitch, and a group its own version of each type. Units and calls vary around these.
         """
-        units, types = self.counts.shape
-        unit, code = np.divmod(np.repeat(np.arange(units * types), self.counts.ravel()), types)
+        units, types = map(int, self.counts.shape)
+        unit, code = np.indices((units, types)).reshape(2, -1).repeat(self.counts.ravel(), axis=1)
         group, size = self.groups[unit], len(unit)
         voices_hz = rng.normal(0, 700, (units, 1)) + rng.normal(0, 400, (units, types))
-        pitch_hz = rng.uniform(7_000, 13_000, types)[code] + voices_hz[group, code]
-        pitch_hz += rng.normal(0, 300, units)[unit] + rng.normal(0, 700, size) + shift_hz * ~self.in_a[unit]
-        sweep_hz, pace = rng.gamma(4, 500, size), rng.lognormal(0, 0.2, units)[group]
+        pitch_hz = rng.uniform(7_000, 13_000, size=types)[code] + voices_hz[group, code]
+        pitch_hz += (
+            rng.normal(0, 300, size=units)[unit] + rng.normal(0, 700, size) + shift_hz * ~self.in_a[unit]
+        )
+        sweep_hz, pace = rng.gamma(4, 500, size), rng.lognormal(0, 0.2, size=units)[group]
         columns = {
             "low_hz": pitch_hz - sweep_hz,
             "high_hz": pitch_hz + sweep_hz,

@@ -58,6 +58,9 @@ def _given_calls(frame: pd.DataFrame, columns: Choices) -> pd.DataFrame:
 
 def _listed_recordings(path: Path) -> pd.DataFrame:
     table = read_table(path, ["file"])
+    if "status" in table:  # so that a.mp4 in a log means a.wav, if it was skipped as a copy of that
+        original = table["status"].str.extract("^skipped: it is a copy of (.*)")[0].fillna("")
+        table = table.loc[[Path(one).stem != Path(other).stem for one, other in zip(original, table["file"])]]
     measures = {
         n: numbers(table, n, path) if n in table else np.nan
         for n in ("duration_s", "sample_rate_hz", "skipped_s")

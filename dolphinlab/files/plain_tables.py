@@ -8,7 +8,7 @@ import pandas as pd
 
 from dolphinlab.files.columns import Choices, name_columns
 from dolphinlab.files.corrections import UNTYPED
-from dolphinlab.files.tables import as_typed, column_key, composed
+from dolphinlab.files.tables import as_text, as_typed, column_key, composed
 
 LONG_BYTES = 200_000
 SOUND = ["file", "onset_s", "offset_s", "type"]
@@ -52,5 +52,9 @@ def read_plain(path: Path, choices: Choices) -> pd.DataFrame | None:
         return None
     if not _is_clean(table):
         return None
-    texts = {name: table[name].astype(object).fillna("").astype(str) for name in _TEXT if name in table}
+    texts = {
+        name: table[name].fillna("") if _TEXT[name] is str else as_text(table[name])
+        for name in _TEXT
+        if name in table
+    }
     return table.assign(**texts).astype({"onset_s": float, "offset_s": float}).set_axis(table.index + 2)

@@ -64,7 +64,8 @@ def _named_apart(parts: Sequence[Part]) -> list[Part]:
     stems = usable["file"].map(lambda name: os.path.splitext(name)[0].casefold()).to_numpy()
     shared = set(usable["file"][usable.groupby(stems)["folder"].transform("nunique") > 1])
     root = os.path.commonpath([os.path.dirname(folder) for folder in listing["folder"].unique()] or ["."])
-    named, told = [], []
+    named: list[Part] = []
+    told: list[str] = []
     for part in parts:
         label = Path(os.path.relpath(str(part.folder), root)).as_posix()
         names = {name: f"{label}/{name}" for name in part.recordings.index if name in shared}

@@ -44,7 +44,7 @@ if not folder:
     scratch, rng = TemporaryDirectory(), np.random.default_rng(seed)
     folder = scratch.name
     design = simulate_design(rng, 4, 4, 6, effect=0.3)
-    dolphinlab.compare(*design.measured_tables(rng, shift_hz=1_000), folder, seed=seed, report=False)
+    dolphinlab.compare(*design.measured_tables(rng, shift_hz=2_000), folder, seed=seed, report=False)
 result = read_comparison(Path(folder))
 pairs = result.comparisons
 
@@ -142,7 +142,7 @@ elif differing.empty:
 if measured:
     means = result.units.filter(regex="^(context|group)$|^mean_")
     show_figure(views.draw_group_means(result.units), "group means", means)
-    for pair in (changed if len(pairs) > 1 else pairs).sort_values("measure_p_value").head(6).itertuples():
+    for pair in (changed if len(pairs) > 1 else pairs).sort_values("measure_p_value").head(3).itertuples():
         measures = rows_of(pair, result.measures)
         show_figure(views.draw_measures(measures), f"measures {pair.context_a} {pair.context_b}", measures)
     sure = result.measures[result.measures["p_adjusted"] <= ALPHA].sort_values("p_adjusted", kind="stable")

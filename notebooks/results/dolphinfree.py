@@ -103,7 +103,7 @@ def by_single_whistles(study):
     context = study.calls["stretch"].map(study.stretches["context"])
     sides = [own for _, own in study.measures.groupby(context)]
     p_values = [mannwhitneyu(a, b).pvalue for at, a in enumerate(sides) for b in sides[:at]]
-    return int((np.min(p_values, axis=1) * np.size(p_values) <= ALPHA).sum())
+    return int((np.nanmin(p_values, axis=1) * np.size(p_values) <= ALPHA).sum())
 
 
 if at_hand:

@@ -83,6 +83,12 @@ def test_silent_recordings_are_effort_and_skipped_ones_are_not(folder):
     assert noted(result, "without a context are left out (1): extra.wav")
 
 
+def test_the_name_of_a_copy_means_the_recording_that_was_analysed(folder):
+    append(folder / "recordings.csv", "r0.mp4,0,,skipped: it is a copy of r0.wav\n")
+    result = run(folder, METADATA.replace({"file": {"r0.wav": "r0.mp4"}}))
+    assert list(result.contexts["recordings"]) == [5, 5]
+
+
 @pytest.mark.parametrize("status", [{}, {"status": ""}, {"status": "OK"}])
 def test_own_recordings_need_no_status(folder, status):
     metadata = pd.concat([METADATA, pd.DataFrame({"file": ["quiet.wav"], "context": "01"})])
