@@ -1,10 +1,11 @@
-"""Using every core. Kernels release the interpreter lock, so plain threads are enough."""
+"""Using every core. Kernels release the interpreter lock, so threads do for all but the smallest tasks."""
 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 import joblib
@@ -16,6 +17,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 _MOST = 6  # each thread holds a block of audio, so this bounds the memory on any machine
 _NAME = "dolphinlab"
+_WORTH_PROCESSES = 2000  # small tasks, which make up for the seconds that processes take to start
+_BATCH = 200
 _controller = cache(ThreadpoolController)
 _cores = cache(joblib.cpu_count)  # unlike numba, it knows a container's quota
 
@@ -52,3 +55,23 @@ def in_threads(
             if stop:
                 stop.set()
             pool.shutdown()
+
+
+def _on_one_core(function: Callable[[T], R], items: list[T]) -> list[R]:
+    with _controller().limit(limits=1, user_api="blas"), ThreadPoolExecutor(1, _NAME) as pool:
+        return pool.submit(lambda: list(map(function, items))).result()
+
+
+def in_processes(function: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R]:
+    """`in_threads` for `count` tasks of milliseconds. Those are mostly Python, in which threads take turns.
+
+    The function, the items and the results are pickled, and paths among them must be absolute.
+    """
+    if count < _WORTH_PROCESSES or thread_count() == 1:
+        yield from in_threads(function, items)
+        return
+    left = iter(items)
+    batches = iter(lambda: list(islice(left, _BATCH)), [])
+    parallel = joblib.Parallel(thread_count(), return_as="generator", batch_size=1, max_nbytes=None)
+    for results in parallel(joblib.delayed(_on_one_core)(function, batch) for batch in batches):
+        yield from results

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,14 +29,13 @@ from dolphinlab.files.repertoires import description_rows
 from dolphinlab.files.traces import POINT, Traces, read_traces
 from dolphinlab.progress import progress
 from dolphinlab.settings import Settings
-from dolphinlab.threads import in_threads
+from dolphinlab.threads import in_processes, in_threads
 
 log = logging.getLogger("dolphinlab")
 H = TypeVar("H", bound=Holdings)
 _NO_AUDIO = Path("(no audio)")
 _BRIEF, _ENDLESS, _OUTSIDE = "a single point", "too long for one call", "mostly outside the band"
 _WIDER = 1.5  # a band that followed any stray contour would be too coarse for the others
-_AT_ONCE = 50  # contours that one thread describes
 
 
 def only_traced(study: Holdings) -> bool:
@@ -123,9 +123,10 @@ def _recordings(boxes: pd.DataFrame, traces: Traces, channel: int) -> pd.DataFra
 
 
 def _described(lines: Sequence[Lone], repertoire: Repertoire) -> np.ndarray:
-    parts = [lines[i : i + _AT_ONCE] for i in range(0, len(lines), _AT_ONCE)]
-    done = in_threads(lambda part: [line.described_by(repertoire) for line in part], parts)
-    return np.concatenate(list(progress(done, "Describing", len(parts))))
+    describe = partial(Lone.described_by, repertoire=repertoire)
+    # A user's function stays in this process.
+    done = in_threads(describe, lines) if repertoire.describer else in_processes(describe, lines, len(lines))
+    return np.array(list(progress(done, "Describing", len(lines))))
 
 
 def traced_study(

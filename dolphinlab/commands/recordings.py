@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,16 +22,17 @@ from dolphinlab.discovery.sound.spectrogram import Sound, bins_heard
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import Audio, open_audio
 from dolphinlab.files.ownership import digest
-from dolphinlab.files.repertoires import load, save
 from dolphinlab.files.sound_contents import DAMAGED
+from dolphinlab.files.stages import load_part, save_part
 from dolphinlab.files.start_times import start_time
 from dolphinlab.progress import progress
 from dolphinlab.settings import DETECTION, Settings
-from dolphinlab.threads import in_threads
+from dolphinlab.threads import in_processes
 
 log = logging.getLogger("dolphinlab")
 _LONG_FRAMES = 60_000
-_HELD, _HELD_FRAMES = 20_000, 1_000  # surveys of clips stay in memory, where they cost less than to reopen
+_BRIEF_FRAMES = 1_000
+_HELD = 20_000  # surveys of brief files stay in memory, where they cost less than to reopen
 _NAMED = 20  # files that get a message each; recordings.csv names them all
 T = TypeVar("T")
 
@@ -82,8 +84,9 @@ def check(
 
 
 def check_all(files: Mapping[str, Path], settings: Settings) -> dict[str, Source | str]:
-    reading = settings.channel, settings.scales, settings.clips, settings.sensitivity, settings.skip_s
-    checked = in_threads(lambda path: check(path, *reading), list(files.values()))
+    reading = {name: getattr(settings, name) for name in ("channel", "scales", "sensitivity", "skip_s")}
+    paths = (path.absolute() for path in files.values())
+    checked = in_processes(partial(check, clip=settings.clips, **reading), paths, len(files))
     found = dict(zip(files, progress(checked, "Checking files", len(files))))
     if all(isinstance(source, str) for source in found.values()):
         reasons = [f"{name}: {reason}" for name, reason in list(found.items())[:_NAMED]]
@@ -138,7 +141,8 @@ class Recordings(Mapping[str, Recording]):
         self.stages = [self._path(name) for name in self]  # the files that are worth keeping for a later run
         source = self.sources.__getitem__
         jobs = [
-            Job(self._path(name), survey_file, source, name, self.scales, self._long(name)) for name in self
+            Job(path, survey_file, source, name, self.scales, *self._size(name))
+            for name, path in zip(self, self.stages)
         ]
         finish(jobs, run, "Finding calls")
 
@@ -150,20 +154,22 @@ class Recordings(Mapping[str, Recording]):
 
     def once(self, kind: type[T], compute: Callable[[], T], *decisive: object) -> T:
         """What `compute` gives, unless it is known already for these recordings and `decisive` facts."""
-        self.stages.append(path := self._work / f"{fingerprint(self._keys, decisive)}-{kind.__name__}.npz")
+        self.stages.append(path := self._work / f"{fingerprint(self._keys, decisive)}-{kind.__name__}")
         if not path.exists():
-            save(path, compute())
-        return load(path, kind)
+            save_part(path, compute())
+        return load_part(path, kind)
 
     def _path(self, name: str, stage: str = "survey") -> Path:
-        return self._work / f"{self._keys[name]}-{stage}.npz"
+        return self._work / f"{self._keys[name]}-{stage}"
 
-    def _long(self, name: str) -> bool:
-        return self.scales.frames(self.sources[name].audio.duration_s) > _LONG_FRAMES
+    def _size(self, name: str, own_function: bool = False) -> tuple[bool, bool]:
+        """Whether a file's job is long, and whether it is brief. A user's function stays in this process."""
+        frames = self.scales.frames(self.sources[name].audio.duration_s)
+        return frames > _LONG_FRAMES, frames <= _BRIEF_FRAMES and not own_function
 
     def __getitem__(self, name: str) -> Recording:
-        done = self._held.get(name) or load(self._path(name), Surveyed)
-        if done.survey.frames <= _HELD_FRAMES and len(self._held) < _HELD:
+        done = self._held.get(name) or load_part(self._path(name), Surveyed)
+        if done.survey.frames <= _BRIEF_FRAMES and len(self._held) < _HELD:
             self._held[name] = done
         self._decoded[name] = done.frames, done.remark
         self.machines[name], self.dense[name] = done.survey.machines, done.survey.dense
@@ -180,12 +186,13 @@ class Recordings(Mapping[str, Recording]):
         """Apply a repertoire, which `key` identifies, to every recording."""
         if any(source.boxes is not None for source in self.sources.values()):  # the user knows best
             repertoire = replace(repertoire, knows_noise=False)
+        size = partial(self._size, own_function=bool(repertoire.describer))
         jobs = [
-            Job(self._path(name, key), transcribe, self.__getitem__, name, repertoire, self._long(name))
+            Job(self._path(name, key), transcribe, self.__getitem__, name, repertoire, *size(name))
             for name in self
         ]
         finish(jobs, self._run, "Decoding")
-        return ((name, self[name].survey, load(self._path(name, key), Transcript)) for name in self)
+        return ((name, self[name].survey, load_part(self._path(name, key), Transcript)) for name in self)
 
     def _row(self, name: str, channel: int) -> tuple:
         if name not in self.sources:

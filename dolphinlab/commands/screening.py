@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 import soxr
 
 from dolphinlab.files.audio import VIDEOS, Audio
-from dolphinlab.threads import in_threads
+from dolphinlab.threads import in_processes
 
 _FLICKER = 4 / 32768  # an idle converter wanders by a few steps of 16 bits
 _LEVELS = 5  # and takes fewer values than this around its rest, unlike a recording at a low gain
@@ -60,9 +61,9 @@ def _middle_digest(audio: Audio) -> bytes:
 
 
 def _split(
-    groups: Iterable[list[str]], key: Callable[[str], Hashable], each: Callable = map
+    groups: Iterable[list[str]], key: Callable[[Any], Hashable], each: Callable = map
 ) -> list[list[str]]:
-    """The groups of two or more that are left where `key` must agree as well."""
+    """The groups of two or more that are left where `key` must agree as well. `each` maps it over names."""
     members = [(number, name) for number, group in enumerate(groups) for name in group]
     parts = defaultdict(list)
     for (number, name), value in zip(members, each(key, [name for _, name in members])):
@@ -72,12 +73,16 @@ def _split(
 
 def _same_samples(sounds: Mapping[str, Audio]) -> list[list[str]]:
     """Each test costs more than the one before, and is made only on the files that are still alike."""
+
+    def by_sound(key: Callable[[Audio], Hashable], names: list[str]) -> Iterable[Hashable]:
+        return in_processes(key, (sounds[name] for name in names), len(names))
+
     groups = _split([list(sounds)], lambda name: (sounds[name].rate_hz, sounds[name].frames))
-    groups = _split(groups, lambda name: _glimpse(sounds[name]))
-    groups = _split(groups, lambda name: _middle_digest(sounds[name]))  # all may begin with the same tone
+    groups = _split(groups, _glimpse, by_sound)
+    groups = _split(groups, _middle_digest, by_sound)  # all may begin with the same tone
     unsure = [group for group in groups if len({sounds[name].sha256 for name in group}) > 1]
     same_bytes = [group for group in groups if len({sounds[name].sha256 for name in group}) == 1]
-    return same_bytes + _split(unsure, lambda name: _samples_digest(sounds[name]), in_threads)
+    return same_bytes + _split(unsure, _samples_digest, by_sound)
 
 
 def _middle(audio: Audio, length_s: float) -> np.ndarray:

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import dolphinlab
-from dolphinlab.discovery.calls.survey import quietly
+from dolphinlab.discovery.calls.survey import Progress, quietly
 from dolphinlab.errors import InputError
 from dolphinlab.files.ownership import digest
-from dolphinlab.files.repertoires import save
+from dolphinlab.files.stages import save_part
 from dolphinlab.progress import progress
-from dolphinlab.threads import in_threads
+from dolphinlab.threads import in_processes, in_threads
 
 CONNECT_S = 5
 WORKERS_S = 20  # also the time in which a lost worker may come back
@@ -35,6 +35,10 @@ class Job:
     name: str
     shared: Any
     long: bool  # enough work to spread over the cores by itself
+    brief: bool = False  # so little work that most of it is Python's
+
+    def task(self) -> tuple[Path, Callable[..., Any], Any, Any]:
+        return self.path.absolute(), self.function, self.load(self.name), self.shared
 
 
 Runner = Callable[[list[Job]], Iterable[Any]]
@@ -65,14 +69,16 @@ def code_version() -> str:
     return on_disk if on_disk == _LOADED_CODE else fingerprint(_LOADED_CODE, on_disk)
 
 
-def _locally(jobs: list[Job]) -> Iterator[None]:
-    def run(job: Job) -> None:
-        save(
-            job.path, job.function(job.load(job.name), job.shared, progress=progress if job.long else quietly)
-        )
+def _do(task: tuple[Path, Callable[..., Any], Any, Any], shown: Progress = quietly) -> None:
+    path, function, loaded, shared = task
+    save_part(path, function(loaded, shared, progress=shown))
 
-    yield from in_threads(run, [job for job in jobs if not job.long])
-    yield from map(run, [job for job in jobs if job.long])
+
+def _locally(jobs: list[Job]) -> Iterator[None]:
+    brief = [job for job in jobs if job.brief]
+    yield from in_processes(_do, map(Job.task, brief), len(brief))
+    yield from in_threads(lambda job: _do(job.task()), [job for job in jobs if not (job.long or job.brief)])
+    yield from (_do(job.task(), progress) for job in jobs if job.long)
 
 
 def _other_code() -> InputError:
@@ -119,7 +125,7 @@ def _on_cluster(client: Any, code: str, jobs: list[Job]) -> Iterator[None]:
         for future in done:
             job = running.pop(future)
             try:
-                save(job.path, future.result())
+                save_part(job.path, future.result())
             except KilledWorker as error:
                 raise InputError(
                     f"Workers keep dying on {job.name}; they may need more memory. Run again to resume."

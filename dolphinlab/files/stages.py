@@ -4,16 +4,58 @@ Each part is named by a fingerprint of all that decides it. So a stale part is n
 one only costs time.
 """
 
+import json
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
+from typing import Any, TypeVar
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+
+from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import atomic
 from dolphinlab.files.ownership import HIDDEN
+from dolphinlab.files.repertoires import _build, _flatten
 
 STAGES = f"{HIDDEN}/stages.zip"
+T = TypeVar("T")
+
+
+def _checksum(header: bytes, arrays: Iterable[np.ndarray]) -> bytes:
+    return b"%d" % reduce(lambda total, array: zlib.crc32(_raw(array), total), arrays, zlib.crc32(header))
+
+
+def _raw(array: np.ndarray) -> memoryview:
+    return array.ravel().view(np.uint8).data
+
+
+def save_part(path: Path, record: Any) -> None:
+    """Write nested dataclasses as a line of JSON, the arrays' bytes and a checksum.
+
+    For the small part of a clip, an npz takes several times as long. Only this very code reads a part.
+    """
+    flat = _flatten(record)
+    arrays = {name: flat.pop(name) for name in list(flat) if isinstance(flat[name], np.ndarray)}
+    layouts = {name: (dtype_to_descr(array.dtype), array.shape) for name, array in arrays.items()}
+    header = json.dumps([flat, layouts]).encode() + b"\n"
+    with atomic(path) as scratch, scratch.open("wb") as stream:
+        stream.writelines([header, *map(_raw, arrays.values()), _checksum(header, arrays.values())])
+
+
+def load_part(path: Path, kind: type[T]) -> T:
+    with path.open("rb") as stream, suppress(ValueError, TypeError, MemoryError):
+        flat, layouts = json.loads(header := stream.readline())
+        arrays = {name: np.empty(shape, descr_to_dtype(descr)) for name, (descr, shape) in layouts.items()}
+        for array in arrays.values():
+            stream.readinto(_raw(array))
+        if stream.read() == _checksum(header, arrays.values()):
+            return _build(kind, flat | arrays)
+    path.unlink()
+    raise InputError(f"{path} was damaged, and is now removed. Run again to resume.")
 
 
 def kept_parts(folders: Iterable[Path], code: str) -> Iterator[tuple[str, bytes]]:

@@ -37,7 +37,7 @@ def best_joins(joins: np.ndarray, chances: np.ndarray, needed: float) -> np.ndar
 def one_round(lines: Lines, joins: np.ndarray, chances: np.ndarray, needed: float) -> Lines:
     gaps = np.maximum(joins[:, 2] - lines.stops[joins[:, 0]], 0)
     made = best_joins(joins, chances - _GAP_PRICE * gaps, needed)
-    return Lines(*joined(*lines, made))
+    return joined(*lines, made)
 
 
 def link(

@@ -39,7 +39,7 @@ _HALF_WIDTH = 2  # bins to each side of a line that hold its power
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def beneath(ratio: np.ndarray, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each frame of a line: the mean power over background around it, and where that is centred."""
-    power, centres = np.empty((2, len(bins)))
+    power, centres = np.empty(len(bins)), np.empty(len(bins))
     for t in range(len(bins)):
         nearest = int(bins[t] + 0.5)
         low, high = max(0, nearest - _HALF_WIDTH), min(ratio.shape[1], nearest + _HALF_WIDTH + 1)
@@ -102,7 +102,9 @@ def erase_line(ratio: np.ndarray, start: int, bins: np.ndarray, first_bin: int) 
             )
             low, high = max(0, round(centre - width)), min(top, round(centre + width))
             if low < high:
-                ratio[t, low:high] = np.minimum(ratio[t, low:high], (ratio[t, low] + ratio[t, high]) / 2)
+                beside = (ratio[t, low] + ratio[t, high]) / 2
+                for f in range(low, high):
+                    ratio[t, f] = min(ratio[t, f], beside)
 
 
 def _snr_db(ratio: float) -> float:

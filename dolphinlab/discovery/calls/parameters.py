@@ -14,20 +14,17 @@ _LEAST_LOOP = np.log(1.10)
 _LOOP_SHARE = 0.6  # of the widest sweep
 
 
-@njit(cache=True, nogil=True)
 def _without_spikes(pitch: np.ndarray) -> np.ndarray:
     """A running median of three, which leaves slopes and steps as they are."""
-    smooth = pitch.copy()
-    for t in range(1, len(pitch) - 1):
-        before, after = pitch[t - 1], pitch[t + 1]
-        smooth[t] = min(max(pitch[t], min(before, after)), max(before, after))
+    smooth, before, after = pitch.copy(), pitch[:-2], pitch[2:]
+    smooth[1:-1] = np.minimum(np.maximum(pitch[1:-1], np.minimum(before, after)), np.maximum(before, after))
     return smooth
 
 
 @njit(cache=True, nogil=True)
 def _sweeps(pitch: np.ndarray, least: float) -> np.ndarray:
     """The size of each rise (positive) and fall in turn. One ends where the line goes back by `least`."""
-    sizes, count = np.zeros(len(pitch)), 0
+    sizes, count = np.empty(len(pitch)), 0
     low = high = pitch[0]
     for value in pitch:
         low, high = min(low, value), max(high, value)
@@ -54,7 +51,6 @@ def _steps(pitch: np.ndarray, span: int) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
 def _counts(times_s: np.ndarray, hz: np.ndarray) -> tuple[int, int, int]:
     length_s = times_s[-1] - times_s[0]
     if length_s <= 0:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from dolphinlab.discovery.calls.whistle_map import WhistleMap
 
@@ -36,31 +37,34 @@ class Lines(NamedTuple):
 def along(layer: np.ndarray, starts: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> np.ndarray:
     """A layer's value at each point of these lines. Beyond the band, its edge counts."""
     values, top = np.empty(len(bins), np.float32), layer.shape[1] - 1
-    for i, start in enumerate(starts):
+    for i in range(len(starts)):
         for k in range(edges[i], edges[i + 1]):
-            values[k] = layer[start + k - edges[i], min(max(int(bins[k] + 0.5), 0), top)]
+            values[k] = layer[starts[i] + k - edges[i], min(max(int(bins[k] + 0.5), 0), top)]
     return values
 
 
 @njit(cache=True, nogil=True)
 def shared(starts: np.ndarray, edges: np.ndarray, bins: np.ndarray, strengths: np.ndarray) -> np.ndarray:
     """For each point, whether it lies on a stronger line or on that line's echo."""
-    on, stops = np.zeros(len(bins), np.bool_), starts + np.diff(edges)
+    on = np.zeros(len(bins), np.bool_)
     for i in range(len(starts)):
-        for j in range(i + 1, np.searchsorted(starts, stops[i])):
+        stop = starts[i] + edges[i + 1] - edges[i]
+        for j in range(i + 1, len(starts)):
+            if starts[j] >= stop:
+                break
             weak, strong = (j, i) if strengths[j] <= strengths[i] else (i, j)
-            theirs = bins[edges[strong] : edges[strong + 1]]
-            for frame in range(starts[j], min(stops[i], stops[j])):
-                at, own = frame - starts[strong], edges[weak] + frame - starts[weak]
-                nearby = theirs[max(0, at - _ECHO_FRAMES) : at + 2]
-                on[own] |= nearby.min() - _ON_BINS < bins[own] < nearby.max() + _ON_BINS
+            for frame in range(starts[j], min(stop, starts[j] + edges[j + 1] - edges[j])):
+                at, own = edges[strong] + frame - starts[strong], edges[weak] + frame - starts[weak]
+                low = high = bins[at]
+                for nearby in range(max(edges[strong], at - _ECHO_FRAMES), min(edges[strong + 1], at + 2)):
+                    low, high = min(low, bins[nearby]), max(high, bins[nearby])
+                on[own] |= low - _ON_BINS < bins[own] < high + _ON_BINS
     return on
 
 
 @njit(cache=True, nogil=True)
-def peaks(line: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    """Rows of (frame, bin, bins per frame, log odds) for each summit of the map along frequency."""
-    found, bins = [], line.shape[1]
+def _summits(line: np.ndarray, slope: np.ndarray, found: np.ndarray) -> int:
+    count, bins = 0, line.shape[1]
     for t in range(len(line)):
         row = line[t]
         for f in range(bins):
@@ -75,11 +79,18 @@ def peaks(line: np.ndarray, slope: np.ndarray) -> np.ndarray:
                 if summit:
                     below, above = row[max(f - 1, 0)], row[min(f + 1, bins - 1)]
                     between = 0.5 * (above - below) / (2 * row[f] - below - above + 1e-6)
-                    found.extend([float(t), f + between, np.float64(pace), np.float64(row[f])])
-    return np.array(found).reshape(-1, 4)
+                    peak, count = found[count], count + 1
+                    peak[0], peak[1], peak[2], peak[3] = t, f + between, pace, row[f]
+    return count
 
 
-@njit(cache=True, nogil=True)
+def peaks(line: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """Rows of (frame, bin, bins per frame, log odds) for each summit of the map along frequency."""
+    room = np.empty((np.count_nonzero(line >= _PEAK), 4))
+    return room[: _summits(line, slope, room)]
+
+
+@register_jitable
 def _misfit(before: np.ndarray, after: np.ndarray) -> float:
     """How badly one peak continues another, in place and in direction."""
     off_course = after[1] - before[1] - (before[2] + after[2]) / 2
@@ -88,11 +99,8 @@ def _misfit(before: np.ndarray, after: np.ndarray) -> float:
 
 
 @njit(cache=True, nogil=True)
-def _following(points: np.ndarray) -> np.ndarray:
-    """For each peak, the one in the next frame that continues it beyond doubt, or -1."""
-    # Looking ahead (0) and back (1): each peak's best partner, that one's cost, and the runner-up's.
-    partner = np.full((2, len(points)), -1)
-    best, second = np.full((2, len(points)), np.inf), np.full((2, len(points)), np.inf)
+def _match(points: np.ndarray, partner: np.ndarray, best: np.ndarray, second: np.ndarray) -> None:
+    """Looking ahead (0) and back (1), fill in each peak's best partner, its cost and the runner-up's."""
     for i in range(len(points)):
         for j in range(i + 1, len(points)):
             if points[j, 0] > points[i, 0] + 1:
@@ -100,28 +108,26 @@ def _following(points: np.ndarray) -> np.ndarray:
             if points[j, 0] == points[i, 0]:
                 continue
             misfit = _misfit(points[i], points[j])
-            for way, own, other in ((0, i, j), (1, j, i)):
+            for way in range(2):
+                own, other = (j, i) if way else (i, j)
                 cost = misfit - _SURENESS * min(points[other, 3], 0.5)
                 second[way, own] = min(second[way, own], max(cost, best[way, own]))
                 if cost < best[way, own]:
                     best[way, own], partner[way, own] = cost, other if misfit < _FITS else -1
-    following, clear = partner[0].copy(), second > best + _LEAD
-    for i, j in enumerate(partner[0]):
-        if j >= 0 and not (partner[1, j] == i and clear[0, i] and clear[1, j]):
-            following[i] = -1
-    return following
+
+
+def _following(points: np.ndarray) -> np.ndarray:
+    """For each peak, the one in the next frame that continues it beyond doubt, or -1."""
+    partner, (best, second) = np.full((2, len(points)), -1), np.full((2, 2, len(points)), np.inf)
+    _match(points, partner, best, second)
+    (ahead, back), clear = partner, second > best + _LEAD
+    return np.where((back[ahead] == np.arange(len(points))) & clear[0] & clear[1, ahead], ahead, -1)
 
 
 @njit(cache=True, nogil=True)
-def _chains(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    count, following = len(points), _following(points)
-    first = np.ones(count, np.bool_)
-    for after in following:
-        if after >= 0:
-            first[after] = False
-    starts, edges = np.empty(count, np.int64), np.zeros(count + 1, np.int64)
-    bins, pieces = np.empty(count, np.float32), 0
-    for head in np.flatnonzero(first):
+def _chain(points: np.ndarray, heads: np.ndarray, following: np.ndarray, room: Lines) -> int:
+    (starts, edges, bins), pieces = room, 0
+    for head in heads:
         at, filled, evidence = head, edges[pieces], 0.0
         while at >= 0:
             bins[filled] = points[at, 1]
@@ -130,9 +136,15 @@ def _chains(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if filled - edges[pieces] > 1 and evidence > _LEAST_EVIDENCE:
             starts[pieces], edges[pieces + 1] = int(points[head, 0]), filled
             pieces += 1
-    return starts[:pieces], edges[: pieces + 1], bins[: edges[pieces]]
+    return pieces
 
 
 def find_pieces(seen: WhistleMap) -> Lines:
     """Chains of peaks from frame to frame, which end wherever there is a choice."""
-    return Lines(*_chains(peaks(seen.line, seen.slope)))
+    points = peaks(seen.line, seen.slope)
+    count, following = len(points), _following(points)
+    first = np.ones(count, bool)
+    first[following[following >= 0]] = False
+    room = Lines(np.empty(count, np.int64), np.zeros(count + 1, np.int64), np.empty(count, np.float32))
+    pieces = _chain(points, np.flatnonzero(first), following, room)
+    return Lines(room.starts[:pieces], room.edges[: pieces + 1], room.bins[: room.edges[pieces]])

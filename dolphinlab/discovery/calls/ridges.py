@@ -2,6 +2,7 @@
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 SLOPES = np.array([0, 0.3, 0.6, 1, 1.5, 2.2, 3.2, 4.5, 7])  # bins per frame, and their negatives
 REACH = 3  # a line spans this many frames to each side
@@ -16,7 +17,7 @@ _CEILING_DB = 20.0  # so that one loud cell cannot pass for a line
 def contrast(level_db: np.ndarray) -> np.ndarray:
     """Decibels above both the background and the neighbouring bins, which removes clicks and snaps."""
     frames, bins = level_db.shape
-    out = np.empty_like(level_db)
+    out = np.empty(level_db.shape, np.float32)
     padded = np.empty(bins + 2 * _NEIGHBOURS, np.float32)
     for t in range(frames):
         row, result = level_db[t], out[t]
@@ -34,7 +35,7 @@ def contrast(level_db: np.ndarray) -> np.ndarray:
     return out
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@register_jitable(fastmath=True)
 def _along_line(rows: np.ndarray, width: int, line: np.ndarray, best: np.ndarray) -> None:
     # Seven named rows let the loop over bins run on whole vectors.
     a, b, c = rows[_PAD + line[0] :], rows[_PAD + width + line[1] :], rows[_PAD + 2 * width + line[2] :]
@@ -55,7 +56,7 @@ def ridges(contrast_db: np.ndarray) -> np.ndarray:
         row, source = padded[(t + REACH) * width + _PAD :], contrast_db[t]
         for f in range(bins):
             row[f] = min(source[f], np.float32(_CEILING_DB))
-    out = np.zeros_like(contrast_db)
+    out = np.zeros(contrast_db.shape, np.float32)
     for t in range(frames):
         for line in _OFFSETS:
             _along_line(padded[t * width :], width, line, out[t])

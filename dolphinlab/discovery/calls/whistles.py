@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.special import expit
 
 from dolphinlab.discovery.calls.evidence import Evidence
@@ -66,32 +65,29 @@ def _trimmed(lines: Lines, seen: WhistleMap, shortest: int) -> Iterator[_Part]:
                 break
 
 
-@njit(cache=True, nogil=True)
 def _is_copy(ours: np.ndarray, theirs: np.ndarray, weaker: bool) -> bool:
     """Whether a line is an overtone of another, or a weaker sideband beside it. Both count bins from 0 Hz."""
-    offset = np.median(ours - theirs)
+    places = [2 * theirs, 3 * theirs]
     # Two flat whistles are parallel by chance.
-    may_be_sideband = weaker and abs(offset) < _SIDEBAND_BINS and np.ptp(theirs) > 4 * _COPY_BINS
-    second = third = beside = 0
-    for t in range(1, len(ours)):
-        tolerance = _COPY_BINS + abs(ours[t] - ours[t - 1]) / 2
-        second += abs(ours[t] - 2 * theirs[t]) < tolerance
-        third += abs(ours[t] - 3 * theirs[t]) < tolerance
-        beside += may_be_sideband and abs(ours[t] - theirs[t] - offset) < tolerance
-    return max(second, third, beside) > _COPY_SHARE * (len(ours) - 1)
+    if (
+        weaker
+        and np.ptp(theirs) > 4 * _COPY_BINS
+        and abs(offset := np.median(ours - theirs)) < _SIDEBAND_BINS
+    ):
+        places.append(theirs + offset)
+    near = abs(ours - places)[:, 1:] < _COPY_BINS + abs(ours[1:] - ours[:-1]) / 2
+    return near.sum(axis=1).max() > _COPY_SHARE * (len(ours) - 1)
 
 
-@njit(cache=True, nogil=True)
-def _copies(starts: np.ndarray, edges: np.ndarray, pitches: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _copies(lines: Lines, first_bin: int, scores: np.ndarray) -> np.ndarray:
     """The map leaves out most overtones and sidebands. The rest show only over a whole line."""
-    copies, stops = np.zeros(len(starts), np.bool_), starts + np.diff(edges)
-    for i in range(len(starts)):
-        for j in range(len(starts)):
-            start, stop = max(starts[i], starts[j]), min(stops[i], stops[j])
-            if scores[j] > 0.5 and stop - start >= _COPY_SHARE * (stops[i] - starts[i]):
-                ours = pitches[edges[i] + start - starts[i] :][: stop - start]
-                theirs = pitches[edges[j] + start - starts[j] :][: stop - start]
-                copies[i] |= _is_copy(ours, theirs, scores[i] < scores[j])
+    starts, stops, pitches = lines.starts, lines.stops, lines.bins + first_bin
+    copies, origins = np.zeros(len(starts), bool), lines.edges[:-1] - starts
+    for j in np.flatnonzero(scores > 0.5):
+        firsts, lasts = np.maximum(starts, starts[j]), np.minimum(stops, stops[j])
+        for i in np.flatnonzero((lasts - firsts >= _COPY_SHARE * (stops - starts)) & (scores > 0) & ~copies):
+            ours, theirs = (pitches[origins[one] + firsts[i] : origins[one] + lasts[i]] for one in (i, j))
+            copies[i] = i != j and _is_copy(ours, theirs, scores[i] < scores[j])
     return copies
 
 
@@ -108,7 +104,7 @@ def _scored(parts: list[_Part], scales: Scales) -> list[Whistle]:
     own = np.add.reduceat(evidence * ~shared(*lines, strengths), lines.edges[:-1])
     scores = own / (own + _EVEN_CALLS * scales.min_call_s / scales.hop_s) * (own > _OWN_SHARE * whole)
     scores[list(faint)] /= 2  # below one half, and so below every line that is sure
-    scores[_copies(lines.starts, lines.edges, lines.bins + scales.bins.start, scores)] = 0
+    scores[_copies(lines, scales.bins.start, scores)] = 0
     return [Whistle(int(starts[i]), bins[i], scores[i]) for i in np.flatnonzero(scores)]
 
 

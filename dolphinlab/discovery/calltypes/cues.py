@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import grey_opening, uniform_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from dolphinlab.discovery.calls.ridges import LOG_BIAS_DB, contrast
 from dolphinlab.discovery.patterns.features import FLOOR_DB, patch_features, smoothed
@@ -56,7 +56,7 @@ def drawn_line(line: np.ndarray, bins: int) -> np.ndarray:
 def outline(ratio: np.ndarray) -> Outline:
     """Take the clicks and snaps out of a call's power over background, and draw what is left."""
     broad_db = np.maximum(decibels(ratio).mean(axis=1) + LOG_BIAS_DB, 0)
-    brief_db = broad_db - grey_opening(broad_db, _CLICK_FRAMES)
+    brief_db = broad_db - maximum_filter1d(minimum_filter1d(broad_db, _CLICK_FRAMES), _CLICK_FRAMES)
     cells_db = decibels(smoothed(ratio * 10 ** (-brief_db[:, None] / 10)))
     level, lines = np.maximum(cells_db - FLOOR_DB, 0), np.maximum(contrast(cells_db) - _LINE_DB, 0)
     return Outline(_half_rate(level), _half_rate(lines))
@@ -113,13 +113,13 @@ def cues(call: Outline, codebook: np.ndarray, scales: Scales) -> dict[str, np.nd
     combs, pooling = _combs(scales)
     power = np.vecdot(call.lines, call.lines)[:, None]
     fit = np.maximum(call.lines @ combs, 0) ** 2 / (power + _FAINT * power.mean() + _TINY)
-    bands = _bands(len(scales.bins), _PLACE_BANDS, _PLACE_WIDTH)
+    bands = _bands(len(combs), _PLACE_BANDS, _PLACE_WIDTH)
     place, level = stretch(call.lines**2) @ bands, stretch(call.level**2) @ bands
-    lines = stretch(call.lines) @ _bands(len(scales.bins), _LINE_BANDS, _LINE_WIDTH)
+    lines = stretch(call.lines) @ _bands(len(combs), _LINE_BANDS, _LINE_WIDTH)
     return {
         "shape": shape,
         # Warping forgets how long each shape lasts; the mean over the call remembers.
-        "texture": np.broadcast_to(shape.mean(axis=0), shape.shape),
+        "texture": shape.mean(axis=0, keepdims=True).repeat(STEPS, axis=0),
         "pitch": np.sqrt(stretch(fit) @ pooling),
         # Against the whole level, so that a noisy call, whose colour varies with effort, says little here.
         "place": place / (np.maximum(_norms(place), _norms(level)) + 1),

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 LEAST_SHARE = 1e-3  # of neighbours, which two groups count as having in each other
 _LARGER_SAY = 0.25  # against the smaller group's links alone, common types would swallow rare ones
@@ -39,7 +40,7 @@ class Groups(NamedTuple):
     walled: np.ndarray  # [group, group]: known to be different types
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _price(groups: Groups, i: int, terms: Terms, costs: np.ndarray) -> None:
     """Fill in what it costs to merge group i with each other group. Infinity marks what cannot merge."""
     _, sizes, degrees, spreads, sums, links, _, walled = groups
@@ -68,23 +69,53 @@ def gap(to_first: np.ndarray, to_second: np.ndarray, first: np.ndarray, second: 
     is a call's place on the line through both groups.
     """
     places, others = np.empty(len(first)), np.empty(len(second))
-    for k, call in enumerate(first):
-        places[k] = to_first[call] / (len(first) - 1) - to_second[call] / len(second)
-    for k, call in enumerate(second):
-        others[k] = to_first[call] / len(first) - to_second[call] / (len(second) - 1)
+    for k in range(len(first)):
+        places[k] = to_first[first[k]] / (len(first) - 1) - to_second[first[k]] / len(second)
+    for k in range(len(second)):
+        others[k] = to_first[second[k]] / len(first) - to_second[second[k]] / (len(second) - 1)
+    _sort(places)
+    _sort(others)
     empty = _quantile(others, _EDGE) - _quantile(places, 1 - _EDGE)
     return min(1.0, max(0.0, empty / max(_quantile(others, 0.5) - _quantile(places, 0.5), 1e-9)))
 
 
-@njit(cache=True, nogil=True)
-def _quantile(values: np.ndarray, share: float) -> float:
-    """As np.quantile, which takes seconds to compile."""
-    ordered, place = np.sort(values), share * (len(values) - 1)
+@register_jitable
+def _sort(values: np.ndarray) -> None:
+    """Shell's sort. np.sort and np.quantile each take seconds to compile."""
+    step = len(values)
+    while step > 1:
+        step = step // 3 + 1 if step > 2 else 1
+        for i in range(step, len(values)):
+            while i >= step and values[i - step] > values[i]:
+                values[i - step], values[i], i = values[i], values[i - step], i - step
+
+
+@register_jitable
+def _least(values: np.ndarray) -> int:
+    """As np.argmin, which is slow to compile too."""
+    at, least = 0, values[0]
+    for i in range(len(values)):
+        if values[i] < least:
+            at, least = i, values[i]
+    return at
+
+
+@register_jitable
+def _members(labels: np.ndarray, group: int) -> np.ndarray:
+    calls, count = np.empty(len(labels), np.int64), 0
+    for call in range(len(labels)):
+        calls[count], count = call, count + (labels[call] == group)
+    return calls[:count]
+
+
+@register_jitable
+def _quantile(ordered: np.ndarray, share: float) -> float:
+    place = share * (len(ordered) - 1)
     below = int(place)
     return ordered[below] + (place - below) * (ordered[below + 1] - ordered[below])
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _evidence(groups: Groups, a: int, b: int, terms: Terms) -> float:
     """What the calls between two groups add to the cost of merging them, or take off it."""
     labels, sizes, degrees, _, _, links, squares, _ = groups
@@ -92,7 +123,7 @@ def _evidence(groups: Groups, a: int, b: int, terms: Terms) -> float:
     if not others:
         return 0.0
     say = others**2 / (others**2 + terms.half_say**2)
-    wider = gap(squares[a], squares[b], np.flatnonzero(labels == a), np.flatnonzero(labels == b))
+    wider = gap(squares[a], squares[b], _members(labels, a), _members(labels, b))
     wider -= terms.even_gap
     if wider > 0:
         return say * terms.wall * wider
@@ -101,7 +132,7 @@ def _evidence(groups: Groups, a: int, b: int, terms: Terms) -> float:
     return say * terms.bridge * wider * max(0.0, mutual - _MUTUAL)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _absorb(groups: Groups, a: int, b: int) -> None:
     """Make group b a part of group a."""
     labels, sizes, degrees, spreads, sums, links, squares, walled = groups
@@ -124,14 +155,16 @@ def _absorb(groups: Groups, a: int, b: int) -> None:
 def merge(groups: Groups, terms: Terms) -> None:
     """Take pairs of groups from the cheapest on, and merge those whose cost and evidence allow it."""
     sizes, count = groups.sizes, len(groups.sizes)
-    costs, partners = np.empty((count, count)), np.zeros(count, np.int64)
+    costs, partners = np.empty((count, count)), np.empty(count, np.int64)
     cheapest = np.empty(count)  # the cost of merging each group with its partner
     for i in range(count):
         _price(groups, i, terms, costs[i])
-        partners[i] = np.argmin(costs[i])
+        partners[i] = _least(costs[i])
         cheapest[i] = costs[i, partners[i]]
-    while cheapest.min() < np.inf:
-        a = int(np.argmin(cheapest))
+    while True:
+        a = _least(cheapest)
+        if cheapest[a] == np.inf:
+            return
         b = partners[a]
         evidence = _evidence(groups, a, b, terms)
         if cheapest[a] + evidence <= terms.limit:
@@ -145,9 +178,9 @@ def merge(groups: Groups, terms: Terms) -> None:
             costs[a, b] = costs[b, a] = np.inf
             groups.walled[a, b] = groups.walled[b, a] = evidence > _LASTING
         for i in range(count):
-            lost = partners[i] in (a, b) and costs[i, partners[i]] > cheapest[i]
+            lost = (partners[i] == a or partners[i] == b) and costs[i, partners[i]] > cheapest[i]
             if sizes[i] and (i == a or lost):
-                partners[i] = np.argmin(costs[i])
+                partners[i] = _least(costs[i])
                 cheapest[i] = costs[i, partners[i]]
             elif sizes[i] and costs[i, a] < cheapest[i]:
                 partners[i], cheapest[i] = a, costs[i, a]

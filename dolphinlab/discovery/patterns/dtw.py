@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from dolphinlab.discovery.patterns.matrix_product import COLUMNS, ROWS, multiply, panels
 from dolphinlab.threads import in_threads
@@ -13,7 +14,7 @@ _FAR = np.float32(1e30)  # fastmath allows no infinity
 _ROWS = 4 * ROWS  # query frames per matrix product, so that the costs stay in cache
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@register_jitable(fastmath=True)
 def _advance(above: np.ndarray, here: np.ndarray, cost: np.ndarray) -> None:
     """One row of the recurrence. A cell's left neighbour lies LANES back, so whole vectors go at once."""
     for i in range(LANES):

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter
 
@@ -85,7 +86,7 @@ def influence_maps(image: np.ndarray, codebook: np.ndarray, frames: slice = slic
     return np.maximum(distances.mean(axis=2, keepdims=True) - distances, 0)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@register_jitable(fastmath=True)
 def _scatter(rows: np.ndarray, sums: np.ndarray, squares: np.ndarray, out: np.ndarray) -> None:
     """The summed squared deviation of the patch at each bin of these rows, which are one patch high."""
     side = len(rows)
@@ -114,8 +115,8 @@ def _features(
     frames, width, size = len(padded) - side + 1, padded.shape[1], len(norms)
     flat, out = padded.reshape(-1), np.zeros((frames, size), np.float32)
     offsets, starts = np.empty(side * side, np.int64), np.zeros(width + ROWS, np.int64)
-    for row in range(side):  # where each cell of a patch lies in `flat`, counted from its corner
-        offsets[row * side : (row + 1) * side] = row * width + np.arange(side)
+    for cell in range(side * side):  # where each cell of a patch lies in `flat`, counted from its corner
+        offsets[cell] = cell // side * width + cell % side
     sums, squares = np.empty(width, np.float32), np.empty(width, np.float32)
     scatters, means = np.empty(width - side + 1, np.float32), np.empty(width, np.float32)
     powers, gains = np.empty(width, np.float32), np.empty(width, np.float32)
@@ -152,7 +153,10 @@ def _features(
 def patch_features(image: np.ndarray, codebook: np.ndarray) -> np.ndarray:
     """Each code's greatest influence in each frame, as [frame, code]: equations 3 and 4, then max pooling."""
     side = codebook.shape[1]
-    padded = np.ascontiguousarray(np.pad(image, side // 2), np.float32)
+    padded = np.zeros(
+        np.add(image.shape, side // 2 * 2), np.float32
+    )  # np.pad takes longer than a call's sums
+    padded[side // 2 :, side // 2 :][: len(image), : image.shape[1]] = image
     codes = codebook.reshape(len(codebook), -1)
     # Against centred codes a patch's mean drops out, so patches need no centring of their own.
     centred = panels((codes - codes.mean(axis=1, keepdims=True)).T)

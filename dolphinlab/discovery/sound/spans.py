@@ -22,9 +22,14 @@ def join(spans: np.ndarray, gap: int) -> np.ndarray:
 
 
 def depth(spans: np.ndarray, frames: int) -> np.ndarray:
-    """How many of the spans hold each frame."""
-    starts, stops = (np.bincount(edges.clip(0, frames), minlength=frames + 1) for edges in spans.T)
-    return np.cumsum(starts - stops)[:frames]
+    """How many of the spans hold each frame, in the smallest integers that will do: a day has many frames."""
+    edges = spans.clip(0, frames).ravel()
+    order = np.argsort(edges, kind="stable")
+    counts = np.concatenate(
+        [[0], np.cumsum(np.where(order % 2, -1, 1))]
+    )  # a start adds one, and a stop takes it
+    lengths = np.diff(np.concatenate([[0], edges[order], [frames]]))
+    return counts.astype(np.min_scalar_type(-counts.max() - 1)).repeat(lengths)
 
 
 def cut(strength: np.ndarray, scales: Scales, first: int) -> list[tuple[int, int]]:

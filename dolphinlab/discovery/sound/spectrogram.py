@@ -116,9 +116,15 @@ def _drop_distortion(samples: np.ndarray, starts: np.ndarray, size: int, power: 
         for i in range(size):
             at_extremes += (part[i] == low) | (part[i] == high)
         if at_extremes > _CLIPPED_SHARE * size:
-            own = np.flatnonzero(row > _DISTORTION * row.max())
-            row[: max(0, own[0] - 2)] = 0
-            row[own[-1] + 3 :] = 0
+            loudest, first, last = row[0], 0, len(row) - 1
+            for f in range(len(row)):
+                loudest = max(loudest, row[f])
+            while first < last and row[first] <= _DISTORTION * loudest:
+                first += 1
+            while first < last and row[last] <= _DISTORTION * loudest:
+                last -= 1
+            for f in range(len(row)):
+                row[f] *= first - 2 <= f <= last + 2
 
 
 def frame_count(sound: Sound, scales: Scales) -> int:
@@ -235,7 +241,7 @@ def clip_background(power: Spectrogram) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _ratio(power: np.ndarray, noise: np.ndarray, skip: int) -> np.ndarray:
-    ratio = np.empty_like(power)
+    ratio = np.empty(power.shape, np.float32)
     for t in range(len(power)):
         frame, tile, out = power[t], noise[min((skip + t) // TILE_FRAMES, len(noise) - 1)], ratio[t]
         leakage = np.float32(0)

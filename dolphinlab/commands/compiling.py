@@ -1,0 +1,59 @@
+"""First use compiles the kernels, and numba does so on one core. A second process takes those of learning."""
+
+import inspect
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from dolphinlab.comparison.rules import learn_rules
+from dolphinlab.comparison.sequences import from_lists
+from dolphinlab.discovery import patterns
+from dolphinlab.discovery.calltypes.grouping import group
+from dolphinlab.discovery.calltypes.merging import merge
+from dolphinlab.discovery.patterns.decoding import Mixture
+from dolphinlab.threads import thread_count
+
+
+def learn_from_a_toy() -> None:
+    """Call each kernel that follows detection, in the order in which a run needs them."""
+    rng, codes = np.random.default_rng(0), 4
+    features = patterns.patch_features(
+        rng.random((48, 16), np.float32), rng.random((codes, 9, 9), np.float32)
+    )
+    patterns.Forest(np.zeros(1, int), np.full((1, 3), -1), np.ones(1)).is_signal(features)
+    windows = features.reshape(6, -1, codes)
+    distances = patterns.all_pairs(windows)
+    noise = Mixture(np.ones(1), np.zeros((1, codes)), np.ones((1, codes)))
+    patterns.greedy_mixture(noise, patterns.baum_welch([windows], np.ones(codes)), features)
+    group(np.ones_like(distances) - np.eye(len(distances), dtype=np.float32))
+    learn_rules(from_lists(["abc"] * 4), rng=rng)
+
+
+def _compiled() -> bool:
+    """Whether numba has stored one of those kernels since its source was installed."""
+    installed = Path(inspect.getfile(merge.py_func)).stat().st_mtime
+    return any(
+        path.stat().st_mtime >= installed for path in Path(merge.stats.cache_path).glob("*.merge-*.nbi")
+    )
+
+
+@contextmanager
+def compiling_ahead() -> Iterator[None]:
+    """Fill numba's cache while the block runs. Whatever is not there in time, the block compiles itself."""
+    if thread_count() == 1 or _compiled():
+        yield
+        return
+    unseen = subprocess.DEVNULL
+    with subprocess.Popen([sys.executable, "-P", "-m", __name__], stdout=unseen, stderr=unseen) as helper:
+        try:
+            yield
+        finally:
+            helper.kill()
+
+
+if __name__ == "__main__":
+    learn_from_a_toy()
