@@ -114,7 +114,7 @@ explore(draw_window, window_ms=(2, 64, 2))
 #
 # </details>
 #
-# But nothing obliges us to use the same window at every frequency. The tones are low and the clicks are
+# Nothing obliges us to use the same window at every frequency. The tones are low and the clicks are
 # high.
 #
 # ## Stretching one wave

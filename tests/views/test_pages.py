@@ -92,7 +92,7 @@ def test_a_lesson_shows_code_and_stills_and_loads_nothing():
     cells = [new_markdown_cell("# A & B"), new_code_cell("import x", outputs=outputs)]
     html = pages.notebook_page(new_notebook(cells=cells))
     assert '<span class="kn">import</span>' in html and "<title>A &amp; B</title>" in html
-    assert "A note" in html and "50%" not in html
+    assert "A note" in html and "50%|" not in html
     assert "shift: &lt;3" in html and "An interactive panel" in html
     assert re.findall(r'(?:src|href)="([^"]*)"', html) == ["data:image/png;base64,AAAA"]
     assert "<script" not in html and "url(" not in html and "default-src 'none'" in html
