@@ -111,6 +111,7 @@ def test_rules_over_calls_follow_the_types(runs, tmp_path):
     study = Study.open(runs / "first")
     over_calls = study.rules.query("over == 'calls'")["rule"]
     assert set() < names(over_calls) <= set(study.calls["type"])
+    assert study.redo(rule_threshold=99).rules.empty
     one_type = study.regroup(group=lambda distances: [0] * len(distances))
     assert one_type.rules.query("over == 'patterns'").equals(study.rules.query("over == 'patterns'"))
     assert names(one_type.rules.query("over == 'calls'")["rule"]) <= set(one_type.calls["type"])
