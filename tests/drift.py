@@ -41,6 +41,11 @@ TOLERANCES = {
     **dict.fromkeys(["power", "coverage"], HEADLINE),
     **dict.fromkeys(["effect", "effect_low", "effect_high"], SCORE),
     **dict.fromkeys(["p_value", "p_adjusted", "chi_square_p_adjusted"], Tolerance(0.005)),
+    "false_alarms": Tolerance(0.01),
+    **dict.fromkeys(["power_1_khz", "power_3_khz"], Tolerance(0.03)),
+    # The whistles' parameters follow the tracer.
+    **dict.fromkeys(["agrees", "agrees_if_unusual", "true_mean", "found_mean"], Tolerance(0.02, 0.1)),
+    **dict.fromkeys(["paired", "median_error_hz"], Tolerance(relative=0.1)),
     # A rule that is barely frequent enough may be found on one machine alone.
     **dict.fromkeys(["sequences", "shuffled", "rank"], Tolerance(2, outliers=1)),
     # The paper's test is erratic between the halves of one context, which are 8 of the 32 rows.

@@ -11,7 +11,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dolphinlab.commands.analysis import OUTPUTS, TYPES, publish_results, write_report, write_tables
+from dolphinlab.commands.analysis import (
+    OUTPUTS,
+    TYPES,
+    publish_results,
+    with_call_rules,
+    write_report,
+    write_tables,
+)
 from dolphinlab.commands.workers import code_version, fingerprint
 from dolphinlab.comparison.selection import patterns_without
 from dolphinlab.discovery.repertoire import Repertoire
@@ -128,6 +135,8 @@ class Holdings:
             _facts={name: result.run[name] for name in _FACTS if name in result.run},
             _earlier=(folder.absolute(),),
         )
+        if REVIEWED in steps:  # the rules over calls name their types
+            held = replace(held, rules=with_call_rules(held.rules, held.calls, settings))
         return replace(held, _as_read=fingerprint(held._content(), _folder_state(folder)))
 
     @property

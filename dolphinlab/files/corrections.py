@@ -13,12 +13,13 @@ import pandas as pd
 
 from dolphinlab.errors import InputError, plain_errors
 from dolphinlab.files.claims import CORRECTIONS
+from dolphinlab.files.columns import Choices
 from dolphinlab.files.correction_log import Entry, append, in_force, leans_on, read_log, step, steps_of
 from dolphinlab.files.mended import Mended, mended_in, with_mended_rows
 from dolphinlab.files.ownership import lock
-from dolphinlab.files.tables import composed, numbers, read_table
+from dolphinlab.files.plain_tables import read_plain
+from dolphinlab.files.tables import UNTYPED, composed, numbers, read_table
 
-UNTYPED = "(untyped)"  # stands for the empty type in formats that need a label
 log = logging.getLogger("dolphinlab")
 
 
@@ -27,7 +28,14 @@ def _listed(values: Iterable[str] | str) -> list[str]:
 
 
 def _read_automatic(path: Path, required: Sequence[str]) -> pd.DataFrame:
-    calls = read_table(path, required=("id", "file", "onset_s", "offset_s", "type", *required))
+    needed = ("id", "file", "onset_s", "offset_s", "type", *required)
+    if (
+        (plain := read_plain(path, Choices({}))) is not None
+        and {*needed} <= {*plain}
+        and plain["id"].is_unique
+    ):
+        return plain
+    calls = read_table(path, required=needed)
     if (repeated := calls["id"].duplicated()).any():
         raise InputError(f"{path}, row {repeated.idxmax()}: an earlier call has the same id.")
     measures = {}

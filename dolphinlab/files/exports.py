@@ -12,9 +12,9 @@ import pandas as pd
 
 from dolphinlab.errors import InputError
 from dolphinlab.files.claims import read_run
-from dolphinlab.files.corrections import UNTYPED, Corrections
+from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.ownership import adopt, lock, unrecorded, update
-from dolphinlab.files.tables import numbers, protect, read_table
+from dolphinlab.files.tables import UNTYPED, numbers, protect, read_table
 from dolphinlab.progress import progress
 
 ALL_SELECTIONS = "all.selections.txt"  # outside raven/, where it would hold every call a second time

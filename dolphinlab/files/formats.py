@@ -12,8 +12,9 @@ import pandas as pd
 from dolphinlab.errors import InputError
 from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.columns import Choices, InDoubt, Sheet, name_columns, read_sheet
-from dolphinlab.files.corrections import UNTYPED, Corrections
+from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.tables import (
+    UNTYPED,
     WrongTable,
     as_text,
     as_typed,

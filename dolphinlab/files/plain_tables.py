@@ -7,12 +7,18 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.files.columns import Choices, name_columns
-from dolphinlab.files.corrections import UNTYPED
-from dolphinlab.files.tables import as_text, as_typed, column_key, composed
+from dolphinlab.files.tables import UNTYPED, as_text, as_typed, column_key, composed
 
 LONG_BYTES = 200_000
 SOUND = ["file", "onset_s", "offset_s", "type"]
-_TEXT = {"id": str, "file": "category", "type": "category", "kind": "category", "contour_id": str}
+_TEXT = {
+    "id": str,
+    "file": "category",
+    "type": "category",
+    "kind": "category",
+    "contour_id": str,
+    "label": "category",
+}
 _OF_OTHER_TOOLS = {"selection", "accepted", "is_box", "annotator", "manual_id"}
 _NO_TYPES = {UNTYPED, "noid", "nocall"}
 

@@ -22,6 +22,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.names import FileNames
 
+UNTYPED = "(untyped)"  # stands for the empty type in formats that need a label
 TITLE_ROWS = 50  # how far down a header is looked for
 Required = Sequence[str | tuple[str, ...]]
 

@@ -230,8 +230,8 @@ if (folder := public("choruses")) and find_spec("artwarp"):
     types = {"dolphinlab": calls.set_index(calls["contour_id"].astype(int))["type"][whistles["id"].first()]}
     for vigilance in (88, 92, 96):
         network = ARTwarp(vigilance=vigilance, max_categories=len(labels), random_seed=seed, verbose=False)
-        matches = network.fit([own["frequency_hz"].to_numpy()[::2] for _, own in whistles]).matches
-        types[f"artwarp-py, vigilance {vigilance}"] = named(np.nan_to_num(matches, nan=-1).astype(int))
+        groups = network.fit([own["frequency_hz"].to_numpy()[::2] for _, own in whistles]).categories
+        types[f"artwarp-py, vigilance {vigilance}"] = named(np.nan_to_num(groups, nan=-1).astype(int))
     known = labels.notna().to_numpy()
     rows = [
         {"data": "true contours of choruses (semi-synthetic)", "method": method}

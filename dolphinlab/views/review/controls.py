@@ -2,7 +2,7 @@
 
 from html import escape
 
-from dolphinlab.files.corrections import UNTYPED
+from dolphinlab.files.tables import UNTYPED
 from dolphinlab.views.review.desk import PAGE, QUEUE, RECORDINGS, TABS, Desk, counted
 from dolphinlab.views.review.markup import button, colour, menu, row, short_names, tag, text
 from dolphinlab.views.review.sitting import Offer, Sitting, told

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from dolphinlab.errors import InputError
 from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.correction_log import Entry, calls_of
-from dolphinlab.files.corrections import UNTYPED
 from dolphinlab.files.mended import Mended
+from dolphinlab.files.tables import UNTYPED
 from dolphinlab.views.review.desk import TYPES, Desk, counted
 from dolphinlab.views.review.exporter import Exporter
 from dolphinlab.views.review.standing import label

@@ -7,9 +7,9 @@ import pandas as pd
 
 from dolphinlab.discovery.calltypes.similarity import Map, Similarity
 from dolphinlab.errors import InputError
-from dolphinlab.files.corrections import UNTYPED
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.repertoires import DESCRIPTIONS, read_descriptions
+from dolphinlab.files.tables import UNTYPED
 
 REJECTED = " (rejected)"  # no type's name starts with a space
 SURE = 0.8  # a call is doubtful if its confidence or its score is lower
