@@ -32,14 +32,16 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from dolphinlab import Settings, Study
 from dolphinlab.comparison.alignment import MATCH, MISMATCH, SKIP, align_all
 from dolphinlab.comparison.expressions import from_alignments, from_texts, matches, to_text
 from dolphinlab.comparison.rules import learn_rules, propose
 from dolphinlab.comparison.sequences import from_lists, split_at_silences
-from dolphinlab.datasets import simulate
+from dolphinlab.datasets import simulate, wants_public
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.files.annotations import read_annotations
+from dolphinlab.views.exercises import check
 from dolphinlab.views.rule_plots import draw_alignment, draw_rules
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
@@ -53,19 +55,20 @@ rng = np.random.default_rng(seed)
 # we also want to know whether some sounds come in a fixed order, whether one can stand in for another, and
 # whether a phrase can be interrupted and then resume.
 #
-# `discover` asks this of its calls and of its patterns. Here we use true labels, so that a strange result
-# is the fault of this step and not of an earlier one. The simulated dolphins follow a planted grammar
-# part of the time. The public data is the song of a finch, with syllables labelled by people.
+# `discover` asks this of its calls and of its patterns. The simulated dolphins follow a planted grammar
+# part of the time, and we use their true labels, so that a strange result is the fault of this step. The
+# public data is the song of a zebra finch, whose syllables `discover` has to find and name first.
 
 # %%
-folder, gap_s, source = study_folder(seed), 0.7, "simulated calls"
-if data == "public":
+sounds, gap_s, source = read_annotations(study_folder(seed) / "truth.csv"), 0.7, "simulated calls"
+if wants_public(data):
     try:
-        folder, gap_s, source = public_set("finch-gy6or6"), 0.25, "real finch syllables"
+        song = Study.discover(public_set("zebra-r402"), Settings(preset="songbird", seed=seed))
+        sounds = song.calls.query("type != '' and snr_db > 25")  # the noises of the cage are fainter
+        gap_s, source = 0.25, "syllables of a real finch"
     except SetUnavailable as error:
         say(f"{error} Using simulated calls instead.")
-sounds = read_annotations(folder / "truth.csv")
-say(f"{len(sounds)} {source} of {sounds['type'].nunique()} types.")
+say(f"{len(sounds)} {source}, of {sounds['type'].nunique()} types.")
 
 # %% [markdown]
 # A *sequence* is a run of sounds that ends at a silence. How long must a silence be? Look at the pauses
@@ -75,7 +78,7 @@ say(f"{len(sounds)} {source} of {sounds['type'].nunique()} types.")
 # %%
 pauses_s = (sounds.groupby("file")["onset_s"].shift(-1) - sounds["offset_s"]).dropna()
 picture, axes = figure(height=2.4)
-axes.hist(pauses_s, np.geomspace(0.003, 5, 70))
+axes.hist(pauses_s, np.geomspace(0.003, 5, 45))
 axes.axvline(gap_s, color=COLOURS[3])
 axes.set(xscale="log", xlabel="pause (s)", ylabel="count", title=f"A silence of {gap_s} s ends a sequence")
 picture
@@ -161,16 +164,22 @@ def draw_pair(first="sabcde", second="sxbe"):
     assert score == score_table(first[:14], second[:14])[-1, -1]
     picture, axes = figure(height=1.6)
     draw_alignment(axes, alignments[0], pair.names)
-    axes.set_title(
-        f"score {score};  rule:  {to_text(from_alignments(alignments, False, False)[0], pair.names)}"
-    )
+    rule = from_alignments(alignments, trim=False, blur=False)[0]
+    axes.set_title(f"score {score};  rule:  {to_text(rule, pair.names)}")
     return picture
 
 
 explore(draw_pair, first="sabcde", second="sxbe")
 
 # %% [markdown]
-# Ties like the last one are common, so the package aligns each pair both forwards and backwards. It also
+# <details><summary>Answer</summary>
+#
+# The rule is `s (a|x) b .* e`. Words that share no letter give only a choice. In the last pair, `z` can
+# face either `x` or `y` for the same score, and the gap takes the other.
+#
+# </details>
+#
+# Equally good alignments are common, so the package aligns each pair both forwards and backwards. It also
 # proposes each rule with its loose ends trimmed, and with the uncertain stretches blurred into wildcards.
 #
 # ## Matching without getting lost
@@ -210,7 +219,8 @@ pd.DataFrame(
 #
 # The paper keeps each rule that matches more sequences than a threshold. But a rule made of common sounds
 # and a wildcard matches often in any order at all. To see how often, **shuffle** each sequence: it keeps
-# its length and its sounds, and loses only their order. Each dot below is one proposed rule.
+# its length and its sounds, and loses only their order. Each dot below is one proposed rule. The
+# finch is so orderly that nearly all of its dots lie far above the line.
 
 # %%
 proposed = propose(sequences, rng)
@@ -224,7 +234,7 @@ axes.set_title(f"{len(proposed)} proposed rules; on the line, order plays no par
 picture
 
 # %% [markdown]
-# The paper's threshold is a horizontal line across this plot. What we want is height above the diagonal,
+# The paper's threshold is a horizontal line across this plot. What we want is height above the grey one,
 # so `learn_rules` applies the threshold and then ranks the survivors by
 #
 # $$\text{score} = 2\left(\sqrt{\text{real} + 1} - \sqrt{\text{shuffled} + 1}\right)$$
@@ -244,8 +254,9 @@ if source == "simulated calls":
 draw_rules(rules)
 
 # %% [markdown]
-# Read each row from left to right. Beside the true rules there may be fragments of them, and hybrids that
-# join halves of two rules through a shared sound. With few sequences the data cannot tell these apart.
+# Read each row from left to right. For the dolphins, compare the rows with the planted grammar; any others
+# are fragments or hybrids of it. The finch sings one motif over and over, so its rules are pieces of that
+# motif.
 #
 # ## How much data does a rule need?
 #
@@ -273,45 +284,98 @@ def draw_planted(count=150, share=0.2, types=12, against_luck=True):
 explore(draw_planted, count=(20, 500, 10), share=(0.0, 0.6, 0.05), types=(4, 40), against_luck=True)
 
 # %% [markdown]
-# Many types help, because a chance match becomes rare. With nothing planted there is usually no rule. Untick
-# *against luck*, and rules appear all the same, with more real matches than shuffled ones: they are the
-# luckiest of the proposals.
+# <details><summary>Answer</summary>
+#
+# Many types help, because a chance match becomes rare. With nothing planted there is usually no rule.
+# Untick *against luck*, and rules appear all the same, with more real matches than shuffled ones: they are
+# the luckiest of the proposals.
+#
+# </details>
 #
 # ## Exercises
 #
-# **1.** How high does the best score get by luck alone? Learn rules from shuffled sequences, and count the
-# real rules that beat the best of those.
+# **1.** Write `align`, which walks back through `score_table(x, y)` and returns the two rows of the
+# alignment, with `-` for a gap.
 
-# %%
-luck = max(learn_rules(sequences.shuffled(rng), rng=rng, rivals=0)["score"].max() for _ in range(5))
-unchecked = learn_rules(sequences, rng=rng, rivals=0)
-say(
-    f"The best score in five shuffled copies is {luck}. "
-    f"{(unchecked['score'] > luck).sum()} of {len(unchecked)} real rules beat it."
-)
 
-# %% [markdown]
-# **2.** A fair test uses sequences that had no part in choosing the rule. Learn on every second sequence,
-# and check the best five rules on the others.
+# %% tags=["exercise"]
+def align(x, y):
+    return ...
 
-# %%
-learned = learn_rules(from_lists(spelled[::2]), rng=rng, rivals=0).head(5)
-unseen = from_lists(spelled[1::2])
-arrays = from_texts(learned["rule"], unseen.names)
-chance = np.mean([matches(arrays, unseen.shuffled(rng)).sum(1) for _ in range(10)], axis=0)
-learned.drop(columns="score").assign(unseen=matches(arrays, unseen).sum(1), unseen_shuffled=chance)
+
+check([align("abc", "ac"), align("bc", "abcd")], [("abc", "a-c"), ("-bc-", "abcd")], hint="Mind the edges.")
 
 # %% [markdown]
-# A real rule keeps its lead on unseen sequences, and a lucky one loses it.
+# <details><summary>Solution</summary>
 #
-# **3.** Does alignment find the law of the toy language, which counting neighbours missed?
+# ```python
+# def align(x, y):
+#     table = score_table(x, y)
+#     if not (x and y):
+#         return x or "-" * len(y), y or "-" * len(x)
+#     if table[-1, -1] == table[-2, -1] + SKIP:
+#         (top, bottom), last = align(x[:-1], y), (x[-1], "-")
+#     elif table[-1, -1] == table[-1, -2] + SKIP:
+#         (top, bottom), last = align(x, y[:-1]), ("-", y[-1])
+#     else:
+#         (top, bottom), last = align(x[:-1], y[:-1]), (x[-1], y[-1])
+#     return top + last[0], bottom + last[1]
+# ```
+#
+# The order of the three tests decides the ties.
+#
+# </details>
+#
+# **2.** Write `obeys`, the matcher that never goes back. `blocks` are the parts of a rule between its
+# wildcards. `word.find(block, start)` gives the earliest place, or −1.
 
-# %%
-found = learn_rules(from_lists(toy), rng=rng).set_index("rule")
-assert found.loc["s .* e", "sequences"] == len(toy)
-found.sort_values("sequences", ascending=False).head(3)
+
+# %% tags=["exercise"]
+def obeys(word, blocks):
+    return ...
+
+
+cases = [("xsabe", ["s", "e"]), ("es", ["s", "e"]), ("aba", ["ab", "ba"]), ("abba", ["ab", "ba"])]
+check([obeys(*case) for case in cases], [True, False, False, True], hint="Blocks may not overlap.")
 
 # %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def obeys(word, blocks):
+#     start = 0
+#     for block in blocks:
+#         place = word.find(block, start)
+#         if place < 0:
+#             return False
+#         start = place + len(block)
+#     return True
+# ```
+#
+# Each letter is passed once, however many wildcards there are.
+#
+# </details>
+#
+# **3.** Does alignment find the law of the toy language, which counting neighbours missed? Use `from_lists`
+# and `learn_rules`, and set `law` to the rule that matches the most words.
+
+# %% tags=["exercise"]
+law = ...
+
+check(law, "s .* e", hint='The table has the columns "rule" and "sequences".')
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# found = learn_rules(from_lists(toy), rng=rng)
+# law = found.loc[found["sequences"].idxmax(), "rule"]
+# ```
+#
+# It matches all 60 words.
+#
+# </details>
+#
 # ## Departures from the paper
 #
 # - The paper gives no alignment scores and no threshold. We use +2, −1 and −1, and more than two sequences.

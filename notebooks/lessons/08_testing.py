@@ -25,16 +25,17 @@ seed = 0
 
 # %%
 from itertools import combinations
-from math import comb
+from math import comb  # noqa: F401, for exercise 2
 
 import numpy as np
 import pandas as pd
 
 from dolphinlab.comparison.chi_square import chi_square
-from dolphinlab.comparison.observations import tally
 from dolphinlab.comparison.permutation import ALPHA, Contrast, holm, shares
-from dolphinlab.datasets.designs import Design, simulate_design, wdp_2011
+from dolphinlab.datasets import wants_public
+from dolphinlab.datasets.designs import Design, dolphinfree, simulate_design
 from dolphinlab.datasets.public import SetUnavailable
+from dolphinlab.views.exercises import check
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import explore, say
 
@@ -55,11 +56,13 @@ rng = np.random.default_rng(seed)
 
 # %%
 counts, source = simulate_design(rng, 25, 25).counts, "simulated recordings"
-if data == "public":
+if wants_public(data):
     try:
-        calls, metadata = wdp_2011()
-        counts = tally(pd.factorize(calls["file"])[0], calls["type"], len(metadata)).to_numpy()
-        counts, source = np.c_[counts[:, :20], counts[:, 20:].sum(1)], "real recordings of wild dolphins"
+        calls, metadata = dolphinfree("sequence")  # each of its sequences of minutes is one recording
+        calls = calls[calls["type"] != ""].merge(metadata[["file", "group"]].drop_duplicates())
+        common = calls[calls["type"].isin(calls["type"].value_counts().index[:40])]
+        counts = pd.crosstab(common["group"], common["type"]).to_numpy()
+        source = "real recordings of wild dolphins"
     except SetUnavailable as error:
         say(f"{error} Using simulated recordings instead.")
 picture, axes = figure(height=2.8)
@@ -67,6 +70,7 @@ image = axes.imshow(shares(counts)[0].T, aspect="auto", cmap="Blues")
 axes.set(
     xlabel="recording", ylabel="type", yticks=[], title=f"{counts.sum()} calls in {len(counts)} {source}"
 )
+axes.locator_params(integer=True, axis="x")
 picture.colorbar(image, label="share of the recording's calls")
 picture
 
@@ -145,7 +149,7 @@ assert by_hand == 2 / 20 == Contrast(whistles[:, None], np.ones(6), np.arange(6)
 # divides by their variance. When there are too many deals to list, it draws some at random.
 
 # %%
-example = simulate_design(rng, 7, 7, effect=0.3).contrast()
+example = simulate_design(rng, 7, 7, effect=0.4).contrast()
 others = np.concatenate([overall for overall, _ in example.relabelled(None, rng)])
 picture, (left, right) = figure(1, 2)
 left.hist(others, 50, color="#9aa5af")
@@ -168,7 +172,8 @@ picture
 
 # %% [markdown]
 # On the left, the line marks the real labels among all possible deals. On the right are the same random
-# heaps as before. When there is nothing to find, honest p-values are spread evenly from 0 to 1.
+# heaps as before. When there is nothing to find, honest p-values are spread evenly from 0 to 1. With
+# 500 deals, the share of false alarms lands within two or three points of 5%.
 #
 # ## False alarms and power
 #
@@ -205,6 +210,14 @@ explore(
 )
 
 # %% [markdown]
+# <details><summary>Answer</summary>
+#
+# No: with no variation at all it still raises false alarms in about half of the studies, because of its
+# first fault. Twice the recordings buy far more power than twice the calls. With three recordings a
+# context, the permutation test finds nothing, as we worked out by hand.
+#
+# </details>
+#
 # The chi-square seems to have splendid power, but so does an alarm that always rings. Power counts only
 # once false alarms are under control. With 150 studies, each bar is uncertain by a few points.
 #
@@ -261,7 +274,7 @@ axes.errorbar(truths, effect, [effect - low, high - effect], fmt="o", label="eff
 axes.plot(truths, [contrast.distance for contrast in contrasts], "x", label="measured distance")
 axes.axline((0, 0), slope=1, color="grey")
 axes.set(xlabel="true distance", ylabel="estimate", title="25 simulated studies of 8 and 8 recordings")
-axes.legend()
+axes.legend(loc="upper left")
 picture
 
 # %% [markdown]
@@ -271,31 +284,82 @@ picture
 # ## Exercises
 #
 # **1.** Four contexts make six pairs, and so six chances of a false alarm. Holm's correction multiplies the
-# smallest p-value by 6, the next by 5, and so on, never letting a later one fall below an earlier one. Which
-# of 0.004, 0.009, 0.02, 0.03, 0.2 and 0.6 survive?
+# smallest p-value by 6, the next by 5, and so on. It never lets a later one fall below an earlier one, or
+# exceed 1. Write it for any number of sorted p-values.
 
-# %%
-adjusted = holm(np.array([0.004, 0.009, 0.02, 0.03, 0.2, 0.6]))
-assert (adjusted <= ALPHA).sum() == 2
-adjusted
 
-# %% [markdown]
-# **2.** You plan a study of four contexts with $n$ recordings each. What is the least $n$ with which any
-# pair could be significant? The smallest p-value is 2 over the number of deals, and is multiplied by 6.
+# %% tags=["exercise"]
+def corrected(p_values):
+    return ...
 
-# %%
-next(n for n in range(2, 20) if 6 * 2 / comb(2 * n, n) <= ALPHA)
+
+six = np.array([0.004, 0.009, 0.02, 0.021, 0.6, 0.7])
+check([corrected(six), corrected(six[:3])], [holm(six), holm(six[:3])], hint="Try np.maximum.accumulate.")
 
 # %% [markdown]
-# **3.** You have time to label 800 calls in each context. Should they come from 4, 8 or 16 recordings?
+# <details><summary>Solution</summary>
+#
+# ```python
+# def corrected(p_values):
+#     factors = np.arange(len(p_values), 0, -1)
+#     return np.maximum.accumulate(factors * p_values).clip(max=1)
+# ```
+#
+# Four of the six were below 0.05, and two survive.
+#
+# </details>
+#
+# **2.** You plan a study with $n$ recordings of each context. Write `least_recordings`, the least $n$ with
+# which any pair could be significant. The smallest p-value is 2 over the number of deals, `comb(2 * n, n)`,
+# times the number of pairs.
 
-# %%
-pd.Series(
-    {n: rejections(150, n, n, effect=0.2, calls=(800 // n,) * 2)[1] for n in (4, 8, 16)}, name="power"
-).round(2)
+
+# %% tags=["exercise"]
+def least_recordings(contexts):
+    return ...
+
+
+check(
+    [least_recordings(contexts) for contexts in (2, 4, 6)],
+    [4, 5, 6],
+    hint="There are comb(contexts, 2) pairs.",
+)
 
 # %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def least_recordings(contexts):
+#     return next(n for n in range(2, 50) if comb(contexts, 2) * 2 / comb(2 * n, n) <= ALPHA)
+# ```
+#
+# That is for a perfect separation. Real studies need more.
+#
+# </details>
+#
+# **3.** You have time to label 800 calls in each context. Write `worth`, the number of independent calls
+# that they are worth when spread evenly over some recordings.
+
+
+# %% tags=["exercise"]
+def worth(calls, recordings, rho=0.1):
+    return ...
+
+
+check([worth(800, n) for n in (4, 16, 800)], [38.3, 135.6, 800], within=0.1, hint="Use n effective.")
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def worth(calls, recordings, rho=0.1):
+#     each = calls / recordings
+#     return recordings * each / (1 + (each - 1) * rho)
+# ```
+#
 # Spread them out. A new recording is new evidence, and one more call from an old recording hardly is.
+#
+# </details>
 #
 # ## Departures from the paper
 #

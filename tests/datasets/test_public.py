@@ -1,3 +1,4 @@
+import re
 import shutil
 import threading
 from functools import partial
@@ -8,7 +9,8 @@ import pandas as pd
 import pytest
 import soundfile as sf
 
-from dolphinlab.datasets import public
+from dolphinlab.bundled import NOTEBOOKS
+from dolphinlab.datasets import public, wants_public
 from dolphinlab.datasets.public import REGISTRY, SetUnavailable, public_set, public_sets
 from dolphinlab.errors import InputError
 from dolphinlab.files.claims import digest
@@ -129,3 +131,19 @@ def test_the_registry_describes_the_prepared_sets(real_data):
         clips = read_table(REGISTRY / f"{name}.csv")
         clips["url"] = sets.loc[name, "address"] + clips["url"]
         pd.testing.assert_frame_equal(clips, read_table(real_data / name / "clips.csv"))
+
+
+@pytest.mark.parametrize("data", ["Public", "public ", "real", "", None, True])
+def test_a_misspelt_choice_of_data_is_refused(data):
+    assert wants_public("public") and not wants_public("simulated")
+    with pytest.raises(InputError, match="'simulated' or 'public'"):
+        wants_public(data)
+
+
+def test_the_course_names_no_set_that_cannot_be_downloaded():
+    sets = public_sets()
+    for path in [NOTEBOOKS / "tour.py", *(NOTEBOOKS / "lessons").glob("*.py")]:
+        text = path.read_text(encoding="utf-8").replace("_", "-")
+        assert not [
+            name for name in sets.index[sets["address"] == ""] if re.search(rf'"{name}"|\b{name}\(', text)
+        ], path
