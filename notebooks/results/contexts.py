@@ -26,6 +26,7 @@ tables = "tables"
 
 # %%
 import logging
+from itertools import permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,12 +36,12 @@ from IPython.display import display
 
 import dolphinlab
 from dolphinlab.bundled import DATA
-from dolphinlab.comparison.chi_square import histograms, paper_table, with_colours
+from dolphinlab.comparison.chi_square import chi_square, histograms, paper_table, split_half, with_colours
 from dolphinlab.comparison.contexts import compare_contexts
 from dolphinlab.comparison.observations import tally
 from dolphinlab.comparison.permutation import ALPHA
 from dolphinlab.comparison.rules import find_rules
-from dolphinlab.datasets import designs, simulate
+from dolphinlab.datasets import designs, simulate, wants_public
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.files.annotations import read_annotations
@@ -48,10 +49,12 @@ from dolphinlab.files.comparison_inputs import read_observations
 from dolphinlab.files.tables import write_table
 from dolphinlab.views.context_plots import draw_effects, draw_paper_tables
 from dolphinlab.views.rule_plots import draw_rules
+from dolphinlab.views.showing import show_table
+from dolphinlab.views.style import figure
 from dolphinlab.views.widgets import say
 
 logging.getLogger("dolphinlab").setLevel("ERROR")  # the notes that matter are shown below
-scratch = TemporaryDirectory()
+use_public, scratch = wants_public(data), TemporaryDirectory()
 SIMULATED = "simulated study (simulated)"
 
 
@@ -76,7 +79,7 @@ def from_audio(folder, **options):
 def if_public(load):
     """What `load` returns, or None where the set is not asked for or not at hand."""
     try:
-        return load() if data == "public" else None
+        return load() if use_public else None
     except SetUnavailable as error:
         return say(f"Skipped. {error}")
 
@@ -130,6 +133,109 @@ for halves, table in table1.groupby("halves"):
 # The simulated contexts do differ, so green is right off the diagonal. On it, a context meets itself, so
 # any colour but blue is a false alarm.
 #
+# ## When does the paper's diagonal appear?
+#
+# The paper's diagonal is all blue, and ours is not. To see why, we keep each context's mix and each
+# recording's number of counts, and draw the recordings anew. `variation` says how much the recordings of
+# one context differ: it is the correlation between two counts of one recording, so at 0 all share exactly
+# one mix. The paper does not say how many bins its histogram has, so we also pool ours into the commonest
+# few and the rest.
+#
+# A study shows the *paper's pattern* if its whole diagonal is blue and at least 10 of the 12 other cells
+# are green. Each point is 50 studies, and so uncertain by up to 0.14.
+
+
+# %%
+def by_context(counts, bins=None):
+    """For each context, `[recording, bin]`. With `bins`, the last one holds all the rarer columns."""
+    order = counts.to_numpy().sum(0).argsort(kind="stable")[::-1]
+    starts = np.arange(bins or len(order))
+    return [np.add.reduceat(own.to_numpy()[:, order], starts, 1) for _, own in counts.groupby(level=0)]
+
+
+def redrawn(counts, variation, rng):
+    mix = (counts.sum(0) + 1e-9) / (counts.sum(0) + 1e-9).sum()
+    mixes = rng.dirichlet(mix * (1 / variation - 1), len(counts)) if variation else mix
+    return rng.multinomial(counts.sum(1), mixes)
+
+
+def pattern(contexts, rng):
+    diagonal = np.array([split_half(counts, rng) for counts in contexts])
+    others = np.array([chi_square(a.sum(0), b.sum(0)) for a, b in permutations(contexts, 2)])
+    blue, green = np.mean(diagonal > ALPHA), np.mean(others * len(others) <= ALPHA)
+    return {"diagonal_p": diagonal.mean(), "diagonal_blue": blue, "others_green": green}
+
+
+recordings, rng, rows = histograms(study).groupby(level=["context", "file"]).sum(), fresh(), []
+for bins in (5, 10, None):
+    contexts = by_context(recordings, bins)
+    for variation in (0, 0.003, 0.01, 0.03, 0.1):
+        studies = pd.DataFrame(
+            pattern([redrawn(c, variation, rng) for c in contexts], rng) for _ in range(50)
+        )
+        studies["paper_pattern"] = (studies["diagonal_blue"] == 1) & (studies["others_green"] >= 10 / 12)
+        rows.append({"bins": str(bins or "all"), "variation": variation, **studies.mean()})
+varied = save("variation", pd.DataFrame(rows).assign(data="counts (simulated)"))
+picture, axes = figure(width=7)
+for bins, own in varied.groupby("bins", sort=False):
+    name = f"all {recordings.shape[1]}" if bins == "all" else bins
+    axes.plot(own["variation"].map("{:g}".format), own["paper_pattern"], "o-", label=f"{name} bins")
+axes.set(xlabel="variation between recordings", ylabel="studies with the paper's pattern", ylim=(-0.03, 1.03))
+axes.legend()
+display(picture)
+show_table(varied)
+
+# %% [markdown]
+# The pattern needs few bins *and* recordings that are nearly copies of each other, with a variation below
+# about 0.01. With all our bins it fails even at no variation, because the test takes one noisy half for the
+# truth.
+#
+# How much do recordings really vary? Below is the estimate for our study, and for `wdp-2011`: real
+# recordings of the paper's own project, in its contexts that have four or more. The last rows divide our
+# counts by a constant, as averaging a histogram over recordings or sequences would.
+
+
+# %%
+def variation_in(contexts):
+    """The correlation between two counts of one recording, by an analysis of variance over all bins."""
+    excess = total = 0
+    for counts in contexts:
+        sizes, degrees = counts.sum(1, keepdims=True), len(counts) - 1
+        between = (sizes * (counts / sizes - counts.sum(0) / sizes.sum()) ** 2).sum() / degrees
+        within = (counts * (1 - counts / sizes)).sum() / (sizes - 1).sum()
+        typical_size = (sizes.sum() - (sizes**2).sum() / sizes.sum()) / degrees
+        excess, total = excess + between - within, total + between + (typical_size - 1) * within
+    return excess / total
+
+
+assert abs(variation_in([redrawn(np.full((400, 10), 5), 0.03, fresh())]) - 0.03) < 0.005
+cases = [(SIMULATED, recordings, bins, 1) for bins in (10, None)]
+if wdp := if_public(designs.wdp_2011):
+    coded = wdp[0].merge(wdp[1]).query("context != ''")
+    coded = coded[coded.groupby("context")["file"].transform("nunique") >= 4]
+    counts = pd.crosstab([coded["context"], coded["file"]], coded["type"])
+    cases += [("wdp-2011 (real)", counts, bins, 1) for bins in (10, None)]
+cases += [(SIMULATED, recordings, None, divisor) for divisor in (2, 3, 5)]
+rows = []
+for name, counts, bins, divisor in cases:
+    contexts = by_context(counts, bins)
+    facts = {
+        "data": name,
+        "bins": str(bins or "all"),
+        "divisor": divisor,
+        "variation": variation_in(contexts),
+    }
+    rows.append(facts | pattern([own / divisor for own in contexts], fresh()))
+show_table(save("diagonal", pd.DataFrame(rows)))
+
+# %% [markdown]
+# The published diagonal runs from 0.51 to 0.98. A sound test averages 0.5 when there is nothing to find,
+# and this one less, so no amount of variation explains those values. Scaled-down counts do give them.
+# Whether that is what the authors did, their text does not say.
+#
+# Either way, a blue diagonal does not show that the test is sound, or that the recordings of a context are
+# alike. And the green cells are no evidence until whole recordings are permuted.
+#
 # ## False alarms
 #
 # Each row is 1,000 studies in which context makes no difference, so a sound test at the 5% level reports
@@ -162,7 +268,7 @@ for name, (sizes, calls) in DESIGNS.items():
         np.mean((low <= 0.3) & (high >= 0.3)),
     )
     rows.append({"data": "counts (simulated)", "design": name, **row, "power": power, "coverage": coverage})
-if wdp := if_public(designs.wdp_2011):
+if wdp:
     rng, size = fresh(), len(wdp[1])
     counts = tally(pd.factorize(wdp[0]["file"])[0], wdp[0]["type"], size).to_numpy()
     pooled = np.c_[counts[:, :20], counts[:, 20:].sum(1)]
@@ -173,7 +279,7 @@ if wdp := if_public(designs.wdp_2011):
         rows.append(
             {"data": "wdp-2011 (real)", "design": f"random halves, {name}", **false_alarms(halved, rng)}
         )
-save("false_alarms", pd.DataFrame(rows))
+show_table(save("false_alarms", pd.DataFrame(rows)))
 
 # %% [markdown]
 # The same for `measures.csv`, where an alarm is *any* significant row among six measures, over all calls and
@@ -194,7 +300,7 @@ for name, (sizes, calls) in (
         studies = (designs.simulate_design(rng, *sizes, calls=calls) for _ in range(count))
         row[column] = np.mean([design.measure_differs(rng, shift_hz) for design in studies])
     rows.append(row)
-save("measures", pd.DataFrame(rows))
+show_table(save("measures", pd.DataFrame(rows)))
 
 # %% [markdown]
 # ## Labelled recordings under both tests
@@ -250,18 +356,15 @@ if cats := if_public(lambda: public_set("cats")):
 
 # %%
 pairs = pd.concat(results, ignore_index=True)
-with pd.option_context("display.max_rows", None):
-    display(save("pairs", pairs).filter(regex="^(data|labels|context_|effect$|p_|chi)"))
+show_table(save("pairs", pairs).filter(regex="^(data|labels|context_|effect$|p_|chi)"), top=len(pairs))
 
 # %%
 verdicts = pairs.assign(
     pairs=1, permutation=pairs["p_adjusted"] <= ALPHA, chi_square=pairs["chi_square_p_adjusted"] <= ALPHA
 )
 counted = verdicts.groupby(["data", "labels"], sort=False)[["pairs", "permutation", "chi_square"]].sum()
-save(
-    "summary",
-    counted.rename(columns=lambda name: name if name == "pairs" else f"differ_by_{name}").reset_index(),
-)
+counted = counted.rename(columns=lambda name: name if name == "pairs" else f"differ_by_{name}")
+show_table(save("summary", counted.reset_index()))
 
 # %% [markdown]
 # ## Is the planted grammar recovered?
@@ -294,4 +397,6 @@ for labels, calls in (
         .assign(labels=labels, data=SIMULATED)
     )
 display(draw_rules(rules))
-save("grammar", pd.concat(rows, ignore_index=True).astype({"rank": "Int64", "sequences": "Int64"}))
+show_table(
+    save("grammar", pd.concat(rows, ignore_index=True).astype({"rank": "Int64", "sequences": "Int64"}))
+)
