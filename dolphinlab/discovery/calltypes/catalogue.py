@@ -26,7 +26,7 @@ class Catalogue:
     types: np.ndarray  # text; empty for an example of what is no type
     ids: np.ndarray  # of the calls, so that corrections can reach them
     reach: np.ndarray  # how far from the example's type a call may lie
-    stability: np.ndarray  # of the example's type under resampling; NaN where a person stands for it
+    stability: np.ndarray  # of the example in its type, under resampling; NaN where a person stands for it
     repeat: float = CLEAN_REPEAT  # the `repeat_distance` of the calls that were grouped
     furthest: float = 3.1  # that any type reaches
     issued: int = 0  # the highest number that a type has had, so that no name is used twice
@@ -61,7 +61,7 @@ class Catalogue:
 
     @cached_property
     def stabilities(self) -> dict[str, float]:
-        """Of each type that has one. After a merge, that of its parts by their examples."""
+        """Of each type that has one: the mean of its examples'."""
         known = {
             name: self.stability[rows][~np.isnan(self.stability[rows])]
             for name, rows in self._members.items()
@@ -73,7 +73,7 @@ class Catalogue:
         return References(self.descriptions.astype(np.float32))
 
     def assign(self, descriptions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each call's type, or "", and a confidence that nears its stability as other types fall behind."""
+        """Each call's type, or "", and a confidence: its nearest example's stability, if no rival is near."""
         if not len(descriptions) or not len(self.types):
             return np.full(len(descriptions), "", self.types.dtype), np.zeros(len(descriptions))
         parts = (
@@ -110,7 +110,8 @@ class Catalogue:
         to_types[calls, best] = np.inf
         rival = np.minimum(to_types.min(axis=1), _NO_RIVAL * reach)
         lead = np.log(rival + _SAME) - np.log(np.minimum(to_best, 2 * reach) + _SAME)
-        stability = np.array([self.stabilities.get(name, 1.0) for name in self._members])[best]
+        kin = np.where(members == best[:, None], distances, np.inf).argmin(axis=1)
+        stability = np.nan_to_num(self.stability, nan=1)[np.where(is_example, closest, kin)]
         return types, np.where(types == "", 0, stability / (1 + np.exp(-_STEEPNESS * lead)))
 
     def corrected(

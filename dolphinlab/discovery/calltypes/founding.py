@@ -103,7 +103,7 @@ def learn_catalogue(
         groups, stability = own_groups(own_group, distances), np.full(len(ids), np.nan)
     else:
         groups = group(distances, lumping=lumping, repeat=repeat)
-        stability = np.r_[stabilities(distances, groups, lumping=lumping, repeat=repeat), np.nan][groups]
+        stability = stabilities(distances, groups, lumping=lumping, repeat=repeat)
 
     furthest = _FURTHEST * lumping
     names = name_calls(distances, groups, labels, furthest)
@@ -145,9 +145,8 @@ def grow_catalogue(
         distances = all_pairs(descriptions[rows].astype(np.float32))
         found = group(distances, lumping=lumping, repeat=catalogue.repeat)
         found[np.bincount(found + 1)[found + 1] < FEWEST_LATE] = NO_GROUP
-        stable = stabilities(distances, found, lumping=lumping, repeat=catalogue.repeat)
+        stability[rows] = stabilities(distances, found, lumping=lumping, repeat=catalogue.repeat)
         groups[rows] = np.where(found == NO_GROUP, NO_GROUP, found + groups.max() + 1)
-        stability[rows] = np.r_[stable, np.nan][found]
         examples = np.r_[
             examples, rows[_examples(distances, np.where(found == NO_GROUP, "", found.astype(str)))]
         ]

@@ -1,6 +1,7 @@
 """From distances between calls to types, without being told how many there are (lesson 6)."""
 
 import numpy as np
+import pandas as pd
 
 from dolphinlab.discovery.calltypes.merging import LEAST_SHARE, Groups, Terms, merge
 from dolphinlab.threads import in_threads
@@ -14,7 +15,7 @@ _NOISE_SAY = 0.2  # how far the limit follows the repeat distance
 _TWINS = 0.4  # closer than this, two calls are copies of one sound
 _REACH_FACTOR, _REACH_POWER, _LEAST_REACH = 0.09, 0.7, 1.5  # the rank at which a link has faded to 1/e
 _CROWD_REACHES, _LINKED_REACHES = 4, 5  # how many neighbours measure a crowd, and how many are linked
-_RESAMPLES, _KEPT, _WOBBLE = 8, 0.8, 0.08  # each keeps this share of the calls, and moves the limit so far
+_RESAMPLES, _KEPT, _WOBBLE = 8, 0.8, 0.1  # each keeps this share of the calls, and moves the limit so far
 _MOST_RESAMPLED = 60  # calls of one type
 
 
@@ -99,26 +100,30 @@ def group(
     return by_size(np.where(is_type[labels], labels, NO_GROUP))
 
 
-def _found_again(groups: np.ndarray, again: np.ndarray, count: int) -> np.ndarray:
-    """For each group, the Jaccard index with the most alike of the groups `again`; NaN if it is absent."""
-    shared = np.zeros((count + 1, again.max(initial=0) + 2))
+def _found_again(groups: np.ndarray, again: np.ndarray) -> np.ndarray:
+    """For each call, the Jaccard index of its group with the one that it is in `again`."""
+    shared = np.zeros((groups.max() + 2, again.max() + 2))
     np.add.at(shared, (groups, again), 1)  # NO_GROUP takes the last row and column
-    sizes = shared.sum(axis=1, keepdims=True)
-    jaccard = shared / np.maximum(sizes + shared.sum(axis=0) - shared, 1)
-    return np.where(sizes[:-1, 0] > 1, jaccard[:-1, :-1].max(axis=1), np.nan)
+    jaccard = shared / np.maximum(shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared, 1)
+    return np.where(again == NO_GROUP, 0, jaccard[groups, again])
 
 
 def stabilities(distances: np.ndarray, groups: np.ndarray, *, lumping: float, repeat: float) -> np.ndarray:
-    """For each group, from 0 to 1: how well it comes back from resampled calls and a moved limit."""
-    count = groups.max(initial=NO_GROUP) + 1
+    """For each call, from 0 to 1: how well its group comes back around it, from resampled calls.
+
+    The limit moves too, so calls that only just merged are unstable. A call in no group gets NaN.
+    """
+    members = [np.flatnonzero(groups == number) for number in np.unique(groups)]
 
     def resample(turn: int) -> np.ndarray:
-        rng, rows = np.random.default_rng(turn), []
-        for number in range(NO_GROUP, count):
-            members = rng.permutation(np.flatnonzero(groups == number))
-            rows.append(members[: min(max(2, round(_KEPT * len(members))), _MOST_RESAMPLED)])
-        kept, wobble = np.sort(np.concatenate(rows)), np.linspace(1 - _WOBBLE, 1 + _WOBBLE, _RESAMPLES)[turn]
+        rng, found = np.random.default_rng(turn), np.full(len(groups), np.nan)
+        sizes = (min(max(2, round(_KEPT * len(own))), _MOST_RESAMPLED) for own in members)
+        kept = np.sort(np.concatenate([rng.permutation(own)[:size] for own, size in zip(members, sizes)]))
+        wobble = np.linspace(1 - _WOBBLE, 1 + _WOBBLE / 2, _RESAMPLES)[turn]
         again = group(distances[np.ix_(kept, kept)], lumping=lumping * wobble, repeat=repeat)
-        return _found_again(groups[kept], again, count)
+        found[kept] = _found_again(groups[kept], again)
+        return found
 
-    return np.mean(list(in_threads(resample, range(_RESAMPLES))), axis=0) if count else np.empty(0)
+    each = pd.DataFrame(in_threads(resample, range(_RESAMPLES))).mean()
+    each = each.fillna(each.groupby(groups).transform("mean"))  # some of a large group are never drawn
+    return np.where(groups == NO_GROUP, np.nan, each)
