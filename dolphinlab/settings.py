@@ -16,7 +16,7 @@ from dolphinlab.discovery.calltypes.own_functions import OwnFunction
 from dolphinlab.discovery.patterns.decoding import LEAST_GAIN
 from dolphinlab.discovery.patterns.features import PATCH_SIZE
 from dolphinlab.discovery.patterns.hmm import STATES
-from dolphinlab.discovery.sound.scales import PRESETS, Scales, choose_scales, stored_scales
+from dolphinlab.discovery.sound.scales import PRESETS, Scales, choose_scales, nearest_preset, stored_scales
 from dolphinlab.errors import InputError
 
 STAGES = ("detection", "patterns", "description", "grouping", "rules")
@@ -160,9 +160,8 @@ class Settings:
     def from_record(cls, record: Mapping[str, Any]) -> "Settings":
         """The settings of a stored result. Those that it does not name had their defaults."""
         scales = asdict(stored_scales(record["scales"]))
-        nearest = max(PRESETS, key=lambda name: len(asdict(PRESETS[name]).items() & scales.items()))
         given = {setting.name: record[setting.name] for setting in fields(cls) if setting.name in record}
-        preset = PRESETS[given.setdefault("preset", nearest)]
+        preset = PRESETS[given.setdefault("preset", nearest_preset(scales))]
         given |= {name: value for name, value in scales.items() if value != getattr(preset, name)}
         if "window_s" in given or "hop_s" in given:  # or these two would follow them
             given |= {name: scales[name] for name in ("hop_s", "pattern_s")}

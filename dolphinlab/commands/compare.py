@@ -16,13 +16,14 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab.arguments import checked
+from dolphinlab.commands.own_folder import claim_own
 from dolphinlab.comparison.contexts import Comparison, compare_contexts
 from dolphinlab.comparison.observations import MAX_NAMES, Observations
 from dolphinlab.comparison.permutation import ALPHA, HALF_WEIGHT
 from dolphinlab.comparison.rules import find_rules
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
-from dolphinlab.files.claims import CORRECTIONS, RUN, Claim, claim, damaged_run, read_run
+from dolphinlab.files.claims import CORRECTIONS, Claim, damaged_run
 from dolphinlab.files.columns import Columns, Table
 from dolphinlab.files.comparison_inputs import Calls, folder_of, read_observations, run_in, sources_of
 from dolphinlab.files.tables import read_table, write_table
@@ -46,7 +47,13 @@ def origin_text(run: Mapping[str, Any], corrected: bool) -> str:
     listing = ", ".join(f"{name} {value}" for name, value in settings.items())
     steps = [*run.get("steps", []), *["corrected in review"] * corrected]
     later = f", and were then {', then '.join(steps)}" if steps else ""
-    return f"Calls and types came from dolphinlab {run.get('command')} ({listing}){later}. "
+    what = (
+        "The calls were marked beforehand. Their measures and types"
+        if run.get("calls")
+        else "Calls and types"
+    )
+    taught = " with labelled examples" if run.get("examples") else ""
+    return f"{what} came from dolphinlab {run.get('command')}{taught} ({listing}){later}. "
 
 
 def _origin(folder: Path) -> str:
@@ -129,10 +136,6 @@ def read_comparison(folder: Path) -> Comparison:
 def _claim(
     folder: Path, study: Observations, sources: list[Table], seed: int, overwrite: bool
 ) -> AbstractContextManager[Claim]:
-    if (folder / RUN).is_file() and read_run(folder).get("command") != "compare":
-        raise InputError(
-            f"{folder} holds the results of another command. Give the comparison its own folder."
-        )
     outputs = {os.path.realpath(folder / name) for name in OUTPUTS}
     for source in sources:
         if not isinstance(source, pd.DataFrame) and os.path.realpath(os.path.expanduser(source)) in outputs:
@@ -141,7 +144,9 @@ def _claim(
     tables += [study.measures] * (not study.measures.empty)
     content = b"".join(pd.util.hash_pandas_object(table).to_numpy().tobytes() for table in tables)
     inputs = hashlib.sha256(content + repr((study.rules, study.call_rules, study.gap_s)).encode()).hexdigest()
-    return claim(folder, {"command": "compare", "inputs": inputs, "seed": seed}, OUTPUTS, overwrite=overwrite)
+    return claim_own(
+        folder, {"command": "compare", "inputs": inputs, "seed": seed}, OUTPUTS, overwrite=overwrite
+    )
 
 
 def _table(name: str, meaning: str) -> Any:

@@ -86,7 +86,11 @@ def choose_scales(preset: str = "dolphin", **changes: float | None) -> Scales:
     return replace(base, **given)
 
 
+def nearest_preset(scales: Mapping[str, Any]) -> str:
+    """The preset that shares the most values with these scales."""
+    return max(PRESETS, key=lambda name: len(asdict(PRESETS[name]).items() & scales.items()))
+
+
 def stored_scales(stored: Mapping[str, Any]) -> Scales:
     """Scales as a result holds them. Format 1 has no `voices`, so the preset most like them gives it."""
-    nearest = max(PRESETS.values(), key=lambda preset: len(asdict(preset).items() & stored.items()))
-    return Scales(**{"voices": nearest.voices, **stored})
+    return Scales(**{"voices": PRESETS[nearest_preset(stored)].voices, **stored})
