@@ -37,7 +37,7 @@ def _compiled() -> bool:
     """Whether numba has stored one of those kernels since its source was installed."""
     installed = Path(inspect.getfile(merge.py_func)).stat().st_mtime
     return any(
-        path.stat().st_mtime >= installed for path in Path(merge.stats.cache_path).glob("*.merge-*.nbi")
+        path.stat().st_mtime >= installed for path in Path(str(merge.stats.cache_path)).glob("*.merge-*.nbi")
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -78,7 +79,7 @@ def _locally(jobs: list[Job]) -> Iterator[None]:
     brief = [job for job in jobs if job.brief]
     yield from in_processes(_do, map(Job.task, brief), len(brief))
     yield from in_threads(lambda job: _do(job.task()), [job for job in jobs if not (job.long or job.brief)])
-    yield from (_do(job.task(), progress) for job in jobs if job.long)
+    yield from map(partial(_do, shown=progress), (job.task() for job in jobs if job.long))
 
 
 def _other_code() -> InputError:
