@@ -287,7 +287,7 @@ pd.DataFrame({name: traced(lines) for name, lines in steps.items()})
 # ## All together
 #
 # `survey` does all this in one pass over a recording of any length. The map is the dear part, so it is
-# computed only where the ridges or the level stir. Its test of rhythm also allows for missed clicks and for
+# computed only where the ridges or the level stir. The test of rhythm also allows for missed clicks and for
 # stray peaks between them. A + marks whistles that overlap.
 
 
@@ -301,7 +301,7 @@ annotated(level, by_kind(survey(Sound.of(samples, RATE_HZ), scales).calls))
 # %% [markdown]
 # A songbird is another matter: it has one voice, and its syllables may run together without silence. With
 # such a preset, `survey` parts them at dips in the *envelope*, the loudness over time. A dip counts if its
-# depth times its width is about half that of the usual gap nearby, so no one depth has to suit every room.
+# depth times its width reaches about half that of the usual gap nearby, so no one depth must suit every room.
 #
 # ## How faint is too faint?
 #
@@ -442,12 +442,10 @@ check(
 #         near = np.abs(np.arange(rest.shape[1]) - bins[:, None]) <= width
 #         rest[start : start + len(bins)][near] = 0
 #     return rest
-#
-#
-# draw_marks("A second path", best_path(erased(ridge_db, ours, width=10)))
 # ```
 #
-# The second path finds more lines, but most are overtones. Nothing tells it those from a second dolphin.
+# Now run `draw_marks("A second path", best_path(erased(ridge_db, ours, width=10)))` in a new cell. It finds
+# more lines, but most are overtones, which it cannot tell from a second dolphin.
 #
 # </details>
 #

@@ -302,7 +302,7 @@ def joint_score(chosen):
 
 chosen, gains = greedy(joint_score, len(candidates), least_gain=0.05)
 assert np.allclose(gains, greedy_mixture(noise, candidates, frames, least_gain=0.05)[1], rtol=0.01)
-say(f"For our three seconds, we and the package keep the same {len(chosen)} of {len(candidates)} candidates.")
+say(f"On our three seconds, at 5%, we and the package keep the same {len(chosen)} of {len(candidates)}.")
 
 # %% [markdown]
 # The package is quick enough for all the recordings, as it scores again only the candidates that could still
@@ -347,7 +347,7 @@ for one, (title, rows) in zip(axes, steps.items()):
     table = patterns_table(rows, scales)
     draw_patterns(one, table.assign(type="") if one is axes[0] else table)
     one.label_outer()
-say(f"{len(decoded)} patterns, where labelling each frame alone gave {len(pieces)} pieces.")
+say(f"{len(decoded)} pieces, where labelling each frame alone gave {len(pieces)}.")
 picture
 
 # %% [markdown]
@@ -361,8 +361,8 @@ picture
 
 
 # %%
-def draw_decoded(patterns=2, price=3):
-    fewer = replace(model, patterns=model.patterns.take(np.arange(patterns)), enter=-float(price))
+def draw_decoded(patterns=5, price=3):
+    fewer = replace(model, patterns=model.patterns.take(np.arange(len(kept))[:patterns]), enter=-float(price))
     rows = segments(fewer.decode(frames))
     return annotated(level, patterns=patterns_table(rows, scales), title=f"{len(rows)} pieces")
 

@@ -120,7 +120,7 @@ assert np.allclose(lines_cue(outlines[0].lines), parts[0]["lines"], atol=1e-3)  
 # | texture | the mean of the shape over the whole call |
 # | pitch | the spacing of harmonics or stripes, from a comb laid over each frame |
 # | place | roughly where in the band the sound lies |
-# | lines | ours: more finely, where its lines lie |
+# | lines | more finely, where its lines lie: the cue above |
 # | length | the logarithm of its duration |
 
 # %%
@@ -308,8 +308,8 @@ picture
 #
 # ## Back to the calls
 #
-# The curve is plain average linkage at every cut. Its peak can only be found with the answers in hand. The
-# two marks chose their own number of types, with the package's $\lambda$ and limit.
+# The curve is plain average linkage at every cut. Its peak can only be found with the answers in hand. Our
+# merging, now with the package's $\lambda$ and limit, chooses its own number of types, as the package does.
 
 # %%
 groups, repeat = group(distances), repeat_distance(distances)
