@@ -19,14 +19,15 @@
 # Each stage beside its fastest peer, with a check that both give the same answer, and how time and memory
 # grow with the audio.
 #
-# Run it with `make benchmark` on an idle machine. It takes about a quarter of an hour and 4 GB of disk. All
-# input is simulated. Times are on the wall clock, with every core allowed to both sides.
+# Run it with `make benchmark` on an idle machine. It takes about twelve minutes and 6 GB of disk. All input
+# but the contours is simulated. Times are on the wall clock, with every core allowed to both sides.
 
 # %% tags=["parameters"]
 data = "simulated"
 seed = 0
 tables = "tables"
 minutes = 60  # of audio for the whole commands; growth is measured from a tenth of it to ten times it
+files = 10_000  # clips; there are twice as many short recordings
 
 # %%
 import os
@@ -39,6 +40,7 @@ from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
+import av
 import librosa
 import numpy as np
 import pandas as pd
@@ -46,6 +48,7 @@ import psutil
 import pywt
 import soundfile
 import soxr
+from artwarp import ARTwarp
 from Bio.Align import PairwiseAligner
 from dtaidistance import dtw_ndim
 from gammatone.filters import centre_freqs
@@ -53,10 +56,12 @@ from gammatone.gtgram import gtgram
 from hmmlearn.hmm import GaussianHMM
 from IPython.display import display
 
+from dolphinlab import Study
 from dolphinlab.comparison.alignment import MATCH, MISMATCH, SKIP, align_all
 from dolphinlab.comparison.sequences import from_lists
 from dolphinlab.datasets import ships, simulate, sounds
 from dolphinlab.datasets.choruses import chorus
+from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.discovery.patterns.decoding import NOISE, JointModel, Mixture
 from dolphinlab.discovery.patterns.dtw import all_pairs
@@ -70,9 +75,9 @@ rng, scratch, rows = np.random.default_rng(seed), TemporaryDirectory(), []
 work = Path(scratch.name)
 
 
-def save(name, frame):
+def save(name, frame, data="simulated"):
     frame = frame.map(lambda value: float(f"{value:.3g}") if isinstance(value, float) else value)
-    write_table(frame.assign(data="simulated"), Path(tables) / f"benchmark_{name}.csv")
+    write_table(frame.assign(data=data), Path(tables) / f"benchmark_{name}.csv")
     return frame
 
 
@@ -87,8 +92,8 @@ def best(task, repeats):
 
 
 def race(stage, peer, ours, theirs, **tolerance):
-    (peer_s, expected), _ = best(theirs, 2), time.sleep(0.5)  # the peer's threads go to sleep
-    ours_s, answer = best(ours, 7)
+    (peer_s, expected), _ = best(theirs, 1), time.sleep(0.5)  # the peer's threads go to sleep
+    ours_s, answer = best(ours, 5)
     np.testing.assert_allclose(answer, expected, **tolerance)
     rows.append({"stage": stage, "peer": peer, "ours_s": ours_s, "peer_s": peer_s, "times": peer_s / ours_s})
     return ours_s
@@ -241,6 +246,24 @@ race(
 save("kernels", pd.DataFrame(rows))
 
 # %% [markdown]
+# **A study of contours alone**, from the 418 true contours of the public set `choruses`, against artwarp-py
+# at a vigilance of 92 and otherwise at its defaults. It gets a point every 10 ms, as ARTwarp does. The two
+# methods differ, so their types are compared in `results/call_types`, and not here.
+
+# %%
+try:
+    points = pd.read_csv(public_set("choruses") / "contours.csv").drop(columns="label")
+except SetUnavailable as error:
+    print(f"Skipped. {error}")
+else:
+    lines = [own.to_numpy()[::2] for _, own in points.groupby(["file", "id"], sort=False)["frequency_hz"]]
+    ARTwarp(vigilance=92, verbose=False).fit(lines[:5])  # any compiling is timed on neither side
+    peer_s, _ = best(lambda: ARTwarp(vigilance=92, random_seed=seed, verbose=False).fit(lines), 1)
+    ours_s, _ = best(lambda: Study.discover(points), 3)
+    row = {"contours": len(lines), "peer": "artwarp-py", "ours_s": ours_s, "peer_s": peer_s}
+    display(save("contours", pd.DataFrame([row | {"times": peer_s / ours_s}]), "semi-synthetic"))
+
+# %% [markdown]
 # ## Whole commands
 #
 # Each runs as a process of its own, from start to exit, without a report. Memory is the peak of that process
@@ -258,7 +281,9 @@ def command(*arguments, **environment):
     )
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
+            peak = max(
+                peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)])
+            )
         time.sleep(0.05)
     assert process.returncode == 0, arguments
     return {"seconds": time.perf_counter() - start, "megabytes": peak / 1e6}
@@ -270,9 +295,26 @@ def yardstick():
 
 def write_looped(samples, length):
     """Fill `length` minutes with these samples. Nothing in the method gains from their repeating."""
+    frames, steps = round(60 * length * simulate.RATE_HZ), samples * (2**14 / np.abs(samples).max())
+    steps = steps.round().astype(np.int16)
     with soundfile.SoundFile(long, "w", simulate.RATE_HZ, 1, "PCM_16") as wav:
-        for start in range(0, round(60 * length * simulate.RATE_HZ), len(samples)):
-            wav.write(samples[: round(60 * length * simulate.RATE_HZ) - start] / (2 * np.abs(samples).max()))
+        for start in range(0, frames, len(steps)):
+            wav.write(steps[: frames - start])
+
+
+def write_video(samples):
+    """An MP4 with this sound as AAC, and a small picture each second."""
+    with av.open(str(work / "video.mp4"), "w") as video:
+        picture = video.add_stream("mpeg4", 1, width=320, height=240)
+        sound = video.add_stream("aac", simulate.RATE_HZ, layout="mono")
+        for start in range(0, len(samples), simulate.RATE_HZ):
+            second = av.AudioFrame.from_ndarray(
+                samples[None, start : start + simulate.RATE_HZ], "fltp", "mono"
+            )
+            second.sample_rate, second.pts = simulate.RATE_HZ, start
+            video.mux(picture.encode(av.VideoFrame.from_ndarray(np.zeros((240, 320, 3), np.uint8))))
+            video.mux(sound.encode(second))
+        video.mux([*picture.encode(), *sound.encode()])
 
 
 def timed(verb):
@@ -280,34 +322,39 @@ def timed(verb):
     return command(verb, *repertoire, long, "--out", mkdtemp(dir=work), "--no-report")
 
 
-def beside_stft(audio, costs):
-    stft_s, _ = best(yardstick, 3)
+def beside_stft(audio, length, costs):
+    stft_s = stft_s_per_minute * length
     for verb, cost in costs.items():
-        ratios = {"times_stft": cost["seconds"] / stft_s, "times_real_time": 60 * minutes / cost["seconds"]}
-        rows.append({"command": verb, "audio": audio, **cost, "stft_s": stft_s, **ratios})
+        ratios = {"times_stft": cost["seconds"] / stft_s, "times_real_time": 60 * length / cost["seconds"]}
+        rows.append({"command": verb, "audio": audio, "minutes": length, **cost, "stft_s": stft_s, **ratios})
 
 
 study, long, rows, growth = study_folder(seed), work / "long.wav", [], []
-command("discover", study, "--out", work / "warm")  # compiles the kernels, if this is their first use
+command("discover", study, "--out", work / "warm", "--no-report")  # compiles, if this is the first use
+simulate.write_long_recording(long, 60 * minutes, seed=seed)
+scenes, stft_s_per_minute = soundfile.read(long, dtype="float32")[0], best(yardstick, 2)[0] / minutes
 for length in (minutes / 10, minutes, minutes * 10):
-    simulate.write_long_recording(long, 60 * length, seed=seed)
+    write_looped(scenes, length)
     costs = {
         verb: timed(verb) for verb in ("discover", "annotate") if length <= minutes or verb == "annotate"
     }
     growth += [{"command": verb, "audio_minutes": length, **cost} for verb, cost in costs.items()]
     if length == minutes:
-        beside_stft("scenes", costs)
+        beside_stft("scenes", length, costs)
+write_video(scenes[: len(scenes) // 10])
+del scenes
 
 clicking = sounds.noise(60, rng)
 ships.add(clicking, sounds.click_train(60, first_per_s=20, last_per_s=20).samples, 0)
 voices = [chorus(20, rng, whistles_per_s=4, level_db=20).samples for _ in range(9)]
-for audio, samples, verb in [
-    ("empty sea", simulate.render(simulate.draw_scene(None, rng), 180, rng, rest_s=180)[0], "annotate"),
-    ("unbroken chorus", np.concatenate([scene / scene.std() for scene in voices]), "annotate"),
-    ("one click train", clicking, "discover"),
+sea = simulate.render(simulate.draw_scene(None, rng), 180, rng, rest_s=180)[0]
+for audio, samples, verb, length in [
+    ("empty sea", sea, "annotate", minutes),
+    ("unbroken chorus", np.concatenate([scene / scene.std() for scene in voices]), "annotate", minutes / 3),
+    ("one click train", clicking, "discover", minutes),
 ]:
-    write_looped(samples, minutes)
-    beside_stft(audio, {verb: timed(verb)})
+    write_looped(samples, length)
+    beside_stft(audio, length, {verb: timed(verb)})
 save("commands", pd.DataFrame(rows))
 
 # %%
@@ -327,54 +374,56 @@ save("growth", growth)
 # These write their reports, unless they say otherwise.
 
 # %%
-samples, truth = simulate.recording(None, 600, seed=seed)
+samples, truth = simulate.recording(None, 10 * minutes, seed=seed)
 soundfile.write(work / "fast.wav", soxr.resample(samples, simulate.RATE_HZ, 192_000), 192_000)
-(clips := work / "clips").mkdir()
-hiss = samples.std() / 4  # so that no two clips are the same
-for number, call in enumerate(truth.sample(10_000, replace=True, random_state=seed).itertuples()):
-    first, last = np.array([call.onset_s - 0.1, call.offset_s + 0.1]).clip(0) * simulate.RATE_HZ
-    clip = samples[int(first) : int(last)]
-    soundfile.write(clips / f"{number}.wav", clip + rng.normal(0, hiss, len(clip)), simulate.RATE_HZ)
+
+
+def write_cuts(name, spans_s):
+    (work / name).mkdir()
+    hiss = samples.std() / 4  # so that no two are the same
+    for number, (first, last) in enumerate((spans_s.clip(0) * simulate.RATE_HZ).astype(int)):
+        cut = samples[first:last]
+        soundfile.write(work / name / f"{number}.wav", cut + rng.normal(0, hiss, len(cut)), simulate.RATE_HZ)
+
+
+calls = truth.sample(files, replace=True, random_state=seed)
+write_cuts("clips", calls[["onset_s", "offset_s"]].to_numpy() + np.array([-0.1, 0.1]))
+write_cuts("short", rng.uniform(0, 10 * minutes - 1, (2 * files, 1)) + np.array([0, 0.5]))
 write_table(
     pd.read_csv(study / "clips.csv").dropna().assign(file=lambda rows: f"{study}/" + rows["file"]),
     work / "contexts.csv",
 )
+example = pd.read_csv(work / "warm/calls.csv").query("kind == 'tonal'")["id"].iloc[0]
 
+# %%
+REPORTED, BARE = "discover, the simulated study (90 files, 9 min)", "the same without the report"
 jobs = {
-    "dolphinlab --help": ["--help"],
-    "discover, the simulated study (90 files, 9 min)": ["discover", study, "--out", work / "a"],
-    "the same without the report": ["discover", study, "--out", work / "b", "--no-report"],
-    "discover, 10 min at 192 kHz": ["discover", work / "fast.wav", "--out", work / "c"],
-    "discover --clips, 10,000 clips": ["discover", clips, "--clips", "--out", work / "d"],
-    "compare, the simulated study": [
-        "compare",
-        work / "a/calls.csv",
-        "--metadata",
-        study / "clips.csv",
-        "--out",
-        work / "e",
+    REPORTED: ["discover", study],
+    BARE: ["discover", study, "--no-report"],
+    f"discover, {minutes / 6:g} min at 192 kHz": ["discover", work / "fast.wav"],
+    f"discover --clips, {files:,} clips": ["discover", work / "clips", "--clips"],
+    f"discover, {2 * files:,} files of 0.5 s": ["discover", work / "short"],
+    f"annotate, {minutes / 10:g} min of video; no report": [
+        "annotate",
+        work / "warm",
+        work / "video.mp4",
+        "--no-report",
     ],
-    "classify train, 25 files": [
-        "classify",
-        "train",
-        work / "contexts.csv",
-        "--label",
-        "context",
-        "--out",
-        work / "model",
-    ],
-    "classify predict, 90 files": [
-        "classify",
-        "predict",
-        work / "model",
-        study,
-        "--out",
-        work / "labels.csv",
-    ],
+    "compare, the simulated study": ["compare", work / "warm/calls.csv", "--metadata", study / "clips.csv"],
+    "evaluate, the simulated study": ["evaluate", work / "warm", "--truth", study / "truth.csv"],
+    "search, the simulated study": ["search", work / "warm", "--like", example],
+    "classify train, 25 files": ["classify", "train", work / "contexts.csv", "--label", "context"],
+    "classify predict, 90 files": ["classify", "predict", work / "model", study],
 }
-rows = [{"work": name, **command(*arguments)} for name, arguments in jobs.items()]
-first = command("discover", study, "--out", work / "f", "--no-report", NUMBA_CACHE_DIR=str(work / "cold"))
-save("other", pd.DataFrame([*rows, {"work": "the study on first use, which compiles; no report", **first}]))
+outs = {"classify train, 25 files": "model", "classify predict, 90 files": "labels.csv"}
+costs = {"dolphinlab --help": command("--help")}
+for number, (name, arguments) in enumerate(jobs.items()):
+    costs[name] = command(*arguments, "--out", work / outs.get(name, str(number)))
+costs["the study on first use, which compiles; no report"] = command(
+    *jobs[BARE], "--out", work / "first", NUMBA_CACHE_DIR=str(work / "cold")
+)
+costs["what the study's report adds"] = {key: costs[REPORTED][key] - costs[BARE][key] for key in costs[BARE]}
+save("other", pd.DataFrame([{"work": name, **cost} for name, cost in costs.items()]))
 
 # %%
 scratch.cleanup()
