@@ -445,7 +445,7 @@ check(
 # ```
 #
 # Now run `draw_marks("A second path", best_path(erased(ridge_db, ours, width=10)))` in a new cell. It finds
-# more lines, but most are overtones, which it cannot tell from a second dolphin.
+# more lines, but they are overtones. They earn more than the second dolphin, whom it misses.
 #
 # </details>
 #
