@@ -32,7 +32,7 @@ def _table(block: re.Match[str]) -> str:
         table = table.pivot_table(values, index, across, sort=False).reset_index()
     else:
         table = (table.query(query) if query else table)[columns.split() or table.columns]
-    header = [column.replace("_", " ") for column in table]
+    header = [str(column).replace("_", " ") for column in table]
     rows = [header, ["---"] * len(header), *(map(_cell, row) for row in table.itertuples(index=False))]
     return opening + "".join(f"| {' | '.join(row)} |\n" for row in rows) + closing
 

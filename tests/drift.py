@@ -57,7 +57,11 @@ TOLERANCES = {
     **dict.fromkeys(["shuffled_frames", "unseen_frames"], Tolerance(0.03)),
     **dict.fromkeys(["unseen_clips", "median_confidence", "share_passing"], FEW_CLIPS),
     "species_confidence.clips": Tolerance(1),
-    "loss_recovered": Tolerance(0.1, 0.1, outliers=7),  # for one animal, it divides by a single frame
+    "shuffled_change": Tolerance(0.04),
+    # Fifty studies a row, drawn from the learned patterns: another draw moves a share by about 0.1.
+    **dict.fromkeys(["paper_pattern", "diagonal_blue"], Tolerance(0.3, outliers=1)),
+    **dict.fromkeys(["diagonal_p", "others_green"], Tolerance(0.2)),
+    "contexts_diagonal.variation": Tolerance(0.015),
 }
 
 

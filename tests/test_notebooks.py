@@ -68,3 +68,9 @@ def test_links_lead_to_notebooks_and_formulas_convert(name):
         assert ((NOTEBOOKS / name).parent / target).is_file(), target
     # A command that the converter does not know is left in the page as it was typed.
     assert not re.findall(r'<mi>\\[a-zA-Z]+</mi>|class="math[^>]*>\s*<code>.*', markdown(text))
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "data" in defaults(read(name))])
+def test_a_misspelt_data_parameter_meets_its_check_in_every_run(name):
+    unconditional = r"^\w.*\b(wants_public|material|animal_set)\((\S+, )?data\b"
+    assert re.search(unconditional, "\n".join(sources(name, "code")), re.MULTILINE)

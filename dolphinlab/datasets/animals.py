@@ -12,8 +12,8 @@ import pandas as pd
 import soundfile
 from scipy import fft
 
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.public import SetUnavailable, public_set
-from dolphinlab.errors import InputError
 from dolphinlab.files.audio import read_audio
 
 
@@ -89,7 +89,7 @@ def animal_set(animal: str, data: str = "simulated", seed: int = 0) -> pd.DataFr
 
     A public set that is out of reach gives way to the simulated one, with a message; `real` tells which.
     """
-    if data == "public":
+    if wants_public(data):
         try:
             folder = public_set(animal)
         except SetUnavailable as reason:
@@ -98,8 +98,6 @@ def animal_set(animal: str, data: str = "simulated", seed: int = 0) -> pd.DataFr
         clips = pd.read_csv(folder / "clips.csv")
         samples, rates_hz = zip(*(read_audio(folder / name) for name in clips["file"]))
         return clips.assign(samples=list(samples), rate_hz=rates_hz, real=True)
-    if data != "simulated":
-        raise InputError(f"data is {data!r}; it must be 'simulated' or 'public'.")
     rng = np.random.default_rng(seed)
     rows = [
         (f"{species}-{fold + 1}", species, voice.kind, fold, recording(animal, species, rng))

@@ -6,10 +6,9 @@ from typing import Any
 
 import anywidget
 import traitlets
-from IPython.display import display
 
 from dolphinlab.views.pages import POLICY
-from dolphinlab.views.widgets import paragraph, say
+from dolphinlab.views.showing import paragraph, say, show_live
 
 
 class ReportLink(anywidget.AnyWidget):
@@ -41,4 +40,4 @@ def link_report(folder: str | os.PathLike[str]) -> None:
         return
     # The page opens with JupyterLab's rights, so no script may run, even in a report that was edited.
     guard = f'<!doctype html><meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-    display(ReportLink(page=guard + path.read_text(encoding="utf-8", errors="replace"), place=str(path)))
+    show_live(ReportLink(page=guard + path.read_text(encoding="utf-8", errors="replace"), place=str(path)))

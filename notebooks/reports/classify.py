@@ -21,7 +21,6 @@
 # %% tags=["parameters"]
 folder = ""  # written by `dolphinlab classify evaluate`; empty for a simulated example
 paths = {}  # where each clip lies, for the players
-data = "simulated"  # the example is always simulated
 seed = 0
 
 # %%

@@ -20,7 +20,6 @@
 
 # %% tags=["parameters"]
 folder = ""  # written by `dolphinlab discover` or `annotate`; empty for a simulated example
-data = "simulated"  # the example is always simulated
 seed = 0
 
 # %%

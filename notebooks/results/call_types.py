@@ -42,6 +42,7 @@ from sklearn.cluster import HDBSCAN
 from sklearn.metrics import roc_auc_score
 
 from dolphinlab import Settings, Study
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.lessons import Material, material
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.discovery import scoring
@@ -54,8 +55,11 @@ from dolphinlab.discovery.result_tables import calls_table
 from dolphinlab.discovery.sound import background, power_ratio, spectrogram
 from dolphinlab.files.audio import find_audio, read_audio
 from dolphinlab.files.tables import write_table
+from dolphinlab.views.showing import show_table
 from dolphinlab.views.style import COLOURS, figure
 from dolphinlab.views.widgets import say
+
+use_public = wants_public(data)
 
 logging.getLogger("dolphinlab").setLevel("ERROR")
 BOX = ["file", "onset_s", "offset_s"]
@@ -69,7 +73,7 @@ def save(name, frame):
 def public(name):
     """A public set's folder, or None where it is not asked for or not at hand."""
     try:
-        return public_set(name) if data == "public" else None
+        return public_set(name) if use_public else None
     except SetUnavailable as error:
         return say(f"Skipped. {error}")
 
@@ -211,7 +215,7 @@ with warnings.catch_warnings(action="ignore"):  # the peers' own
     wanted = [find_spec("umap") and not name.startswith("simulated") for name in sets]
     usual = [usual_recipe(one) if run else np.nan for one, run in zip(sets.values(), wanted)]
 scores.insert(5, "usual_recipe_ari", usual)
-save("scores", scores.reset_index())
+show_table(save("scores", scores.reset_index()))
 
 # %% [markdown]
 # ## Beside ARTwarp
@@ -238,7 +242,7 @@ if (folder := public("choruses")) and find_spec("artwarp"):
         | {"ari": scoring.agreement(labels[known].to_numpy(str), np.asarray(own, str)[known])["ari"]}
         for method, own in types.items()
     ]
-    display(save("contours", pd.DataFrame(rows)))
+    show_table(save("contours", pd.DataFrame(rows)))
 
 # %% [markdown]
 # ## With five examples of each type
@@ -260,7 +264,7 @@ for name, one in sets.items():
             {"data": name, "named": right.mean(), "named_if_found": right[found].mean()}
             | {"cross_validated": study.types["name_accuracy"].mean()}
         )
-save("names", pd.DataFrame(rows))
+show_table(save("names", pd.DataFrame(rows)))
 
 # %% [markdown]
 # ## Small studies
@@ -287,7 +291,7 @@ for name, one in sets.items():
             {"data": name, "calls": size, "ari": scoring.agreement(labels[chosen], types)["ari"]}
             | {"wrong": wrong.mean(), "wrong_and_sure": (wrong & (confidence > 0.8)).mean()}
         )
-save("small", pd.DataFrame(rows).groupby(["data", "calls"], as_index=False, sort=False).mean())
+show_table(save("small", pd.DataFrame(rows).groupby(["data", "calls"], as_index=False, sort=False).mean()))
 
 # %% [markdown]
 # ## What each ingredient buys
@@ -349,7 +353,7 @@ axes.set(xlabel="adjusted Rand index", xlim=(0, 1.02))
 axes.invert_yaxis()
 axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 display(picture)
-wide
+show_table(wide.reset_index())
 
 # %% [markdown]
 # ## Leaving one set out
@@ -397,4 +401,4 @@ if len(sets) > 2:
     merging = pd.DataFrame({name: grid_ari(*own) for name, own in matched.items()})
     checks = {"ari_left_out": left_out(merging), "ari_at_best": merging.max()}
     checks |= {"f1_left_out": left_out(ends) if len(birds) > 1 else np.nan, "f1_at_best": ends.max()}
-    display(save("left_out", pd.DataFrame(checks, merging.columns).reset_index(names="data")))
+    show_table(save("left_out", pd.DataFrame(checks, merging.columns).reset_index(names="data")))

@@ -43,6 +43,7 @@ from dolphinlab.bundled import NOTEBOOKS
 from dolphinlab.comparison.permutation import ALPHA
 from dolphinlab.comparison.rules import find_rules
 from dolphinlab.comparison.sequences import split_at_silences
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.designs import dolphinfree, measure_differs
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.discovery.calls.parameters import contour_parameters
@@ -50,6 +51,8 @@ from dolphinlab.files.tables import write_table
 from dolphinlab.views.context_plots import draw_group_means, draw_measures
 from dolphinlab.views.rule_plots import draw_rules
 from dolphinlab.views.showing import display, say, show_table
+
+use_public = wants_public(data)
 
 logging.getLogger("dolphinlab").setLevel("ERROR")
 describe, answers = SimpleNamespace(), {}
@@ -65,7 +68,7 @@ def save(name, frame):
 
 at_hand = False
 try:
-    if data != "public":
+    if not use_public:
         raise SetUnavailable("This notebook has no simulated form. Run it with data = 'public'.")
     calls, metadata = dolphinfree()
     at_hand = True

@@ -31,6 +31,7 @@ import numpy as np
 import pandas as pd
 
 from dolphinlab import Settings, Study
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.choruses import chorus
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.sounds import RATE_HZ
@@ -40,6 +41,8 @@ from dolphinlab.files.tables import write_table
 from dolphinlab.views.showing import display, say, show_table
 from dolphinlab.views.style import figure
 
+use_public = wants_public(data)
+
 logging.getLogger("dolphinlab").setLevel("ERROR")
 rng = np.random.default_rng([seed, 3])  # no scene that the map learned from
 scenes = {f"scene {number}": chorus(8, rng, whistles_per_s=1, level_db=20) for number in range(8)}
@@ -47,7 +50,7 @@ audio = {name: (scene.samples, RATE_HZ) for name, scene in scenes.items()}
 sets = {
     "choruses (simulated)": (audio, pd.concat(one.contours.assign(file=name) for name, one in scenes.items()))
 }
-if data == "public":
+if use_public:
     try:
         folder = public_set("choruses")
         sets["choruses (semi-synthetic)"] = folder, pd.read_csv(folder / "contours.csv")

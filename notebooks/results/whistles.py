@@ -34,15 +34,18 @@ import soundfile
 from IPython.display import display
 
 import dolphinlab
-from dolphinlab.datasets import ships
+from dolphinlab.datasets import ships, wants_public
 from dolphinlab.datasets.choruses import chorus
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.sounds import RATE_HZ
 from dolphinlab.discovery.line_scoring import score_lines
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.tables import write_table
+from dolphinlab.views.showing import show_table
 from dolphinlab.views.sound_plots import annotated
 from dolphinlab.views.widgets import say
+
+use_public = wants_public(data)
 
 logging.getLogger("dolphinlab").setLevel("ERROR")
 scratch, rng = TemporaryDirectory(), np.random.default_rng([seed, 2])  # no scene that the map learned from
@@ -56,7 +59,7 @@ def save(name, frame):
 def at_hand(sets):
     """The folders of those public sets that are asked for and can be had, by their names in the tables."""
     folders = {}
-    for name, nature in sets.items() if data == "public" else ():
+    for name, nature in sets.items() if use_public else ():
         try:
             folders[f"{name} ({nature})"] = public_set(name)
         except SetUnavailable as error:
@@ -111,7 +114,7 @@ for name, folder in sets.items():
     results[name] = result = discovered(folder)
     calls, truth = result.calls, pd.read_csv(folder / "contours.csv")
     rows.append({"data": name} | score_lines(truth, calls, result.contours(calls["id"])))
-save("scores", pd.DataFrame(rows))
+show_table(save("scores", pd.DataFrame(rows)))
 
 # %% [markdown]
 # A score is no substitute for looking. This is the stretch of each set with the most whistles.
@@ -137,4 +140,4 @@ for name, folder in sets.items():
     result = discovered(folder)
     minutes = result.recordings["duration_s"].sum() / 60
     rows.append({"data": name, "minutes": minutes, "false_calls_a_minute": len(result.calls) / minutes})
-save("machines", pd.DataFrame(rows))
+show_table(save("machines", pd.DataFrame(rows)))

@@ -37,12 +37,16 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, pixel_shuffle, smooth_l1_loss
 
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.choruses import chorus
 from dolphinlab.datasets.sounds import RATE_HZ
 from dolphinlab.discovery.calls.whistle_map import KIN, WEIGHTS, picture
 from dolphinlab.discovery.sound.scales import PRESETS
 from dolphinlab.discovery.sound.spectrogram import Spectrogram, background, power_ratio, spectrogram
 from dolphinlab.progress import progress
+
+if wants_public(data):
+    print("This notebook has simulated data only.")
 
 scales = PRESETS["dolphin"]
 FRAMES, BINS, FIRST_BIN = 1536, len(scales.bins), scales.bins.start

@@ -34,6 +34,7 @@ import torch
 from numba import njit
 from torch import nn
 
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.choruses import chorus
 from dolphinlab.datasets.sounds import RATE_HZ
 from dolphinlab.datasets.voices import log_uniform
@@ -45,6 +46,9 @@ from dolphinlab.discovery.sound.scales import PRESETS
 from dolphinlab.discovery.sound.spectrogram import background, power_ratio, spectrogram
 from dolphinlab.progress import progress
 from dolphinlab.threads import in_threads
+
+if wants_public(data):
+    print("This notebook has simulated data only.")
 
 scales = PRESETS["dolphin"]
 FRAMES, FIRST_BIN = 1536, scales.bins.start

@@ -50,6 +50,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from dolphinlab import classify
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.animals import write_animals
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.files.audio import find_audio, read_audio
@@ -62,12 +63,14 @@ from dolphinlab.views.showing import say, show_html
 from dolphinlab.views.style import figure
 from dolphinlab.views.widgets import explore
 
+use_public = wants_public(data)
+
 example = not clips
 if example:
     scratch = TemporaryDirectory()
     out, label = Path(scratch.name), "species"
     clips = write_animals(out / "frogs", "frogs", seed)
-    if data == "public":
+    if use_public:
         try:
             clips = public_set("frogs") / "clips.csv"
         except SetUnavailable as reason:

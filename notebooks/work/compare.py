@@ -45,15 +45,19 @@ import ipywidgets
 from IPython.display import display
 
 from dolphinlab import Findings, InputError
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.views import context_plots as views
 from dolphinlab.views.report_link import link_report
+from dolphinlab.views.showing import show_table
 from dolphinlab.views.widgets import explore, say
+
+use_public = wants_public(data)
 
 if not calls:
     folder, source = study_folder(seed), "the simulated study"
-    if data == "public":
+    if use_public:
         try:
             folder, source = public_set("whistle-scenes"), "whistle-scenes (semi-synthetic)"
         except SetUnavailable as error:
@@ -74,7 +78,7 @@ if not out:
 
 # %%
 findings = Findings(calls, metadata, seed=seed, columns=columns)
-findings.contexts.dropna(axis=1, how="all").round(2)
+show_table(findings.contexts.dropna(axis=1, how="all").round(2))
 
 # %%
 if len(findings.types):
@@ -87,7 +91,7 @@ views.draw_effects(findings.pairs)
 
 # %%
 display(views.draw_group_means(findings.units))
-findings.measures.sort_values("p_adjusted").head(10).round(3)
+show_table(findings.measures.sort_values("p_adjusted").head(10).round(3))
 
 # %% [markdown]
 # ## Your own comparison

@@ -43,7 +43,7 @@ from scipy.stats import entropy, hypergeom
 from dolphinlab import InputError, Settings, Study
 from dolphinlab.commands.analysis import with_call_rules
 from dolphinlab.comparison.sequences import split_at_silences
-from dolphinlab.datasets import simulate
+from dolphinlab.datasets import simulate, wants_public
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.discovery.calls.parameters import PARAMETERS, contour_parameters
 from dolphinlab.files.atomic import write_text
@@ -55,6 +55,8 @@ from dolphinlab.views.labels import name_columns, short_labels
 from dolphinlab.views.rule_plots import draw_rules
 from dolphinlab.views.showing import display, say, show_html, show_table
 from dolphinlab.views.style import COLOURS, figure, svg
+
+use_public = wants_public(data)
 
 
 # %%
@@ -69,7 +71,7 @@ def simulated_morning(rng):
 
 
 example = None
-if not folder and data == "public":
+if not folder and use_public:
     try:
         example, name_format = public_set("wild-whistles"), "%y%m%d_%H%M%S"
     except SetUnavailable as error:

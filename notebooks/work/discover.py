@@ -48,12 +48,15 @@ from tempfile import TemporaryDirectory
 from IPython.display import display
 
 from dolphinlab import InputError, Settings, Study
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.lessons import material
 from dolphinlab.views import study_views
 from dolphinlab.views.report_link import link_report
 from dolphinlab.views.showing import say, show_table
 from dolphinlab.views.tuning import tune
 from dolphinlab.views.type_tables import for_reading, type_measures
+
+_ = wants_public(data)  # refuses a misspelt value, even where no example is needed
 
 if not audio and not out:
     example, scratch = material(data, seed, files=8), TemporaryDirectory()

@@ -32,9 +32,13 @@ seed = 0
 from tempfile import TemporaryDirectory
 
 from dolphinlab import Settings, Study
+from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.views.report_link import link_report
 from dolphinlab.views.review.panel import Review
+
+if wants_public(data):
+    print("This notebook has simulated data only.")
 
 results = folder
 if not folder:
