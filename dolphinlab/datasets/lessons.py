@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dolphinlab.datasets import sounds
+from dolphinlab.datasets import sounds, wants_public
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
 from dolphinlab.discovery.calls import CLICKS, TONAL, Recording, survey, survey_clip
 from dolphinlab.discovery.patterns import floored, learn_codebook, sample_patches
 from dolphinlab.discovery.sound import PRESETS, Scales, Sound, background, power_ratio, spectrogram
-from dolphinlab.errors import InputError
 from dolphinlab.files.audio import read_audio
 
 
@@ -68,9 +67,7 @@ class Material:
 
 def material(data: str, seed: int = 0, *, files: int = 6, public: str = "wild-whistles") -> Material:
     """The set `public` (wild-whistles or orca), or else `files` recordings of the simulated study."""
-    if data not in ("simulated", "public"):
-        raise InputError(f"data must be 'simulated' or 'public', not {data!r}.")
-    if data == "public":
+    if wants_public(data):
         try:
             folder = public_set(public)
         except SetUnavailable as error:

@@ -335,7 +335,9 @@ picture
 # out and the limit moved a little. A type's *stability*, from 0 to 1, says how well it comes back.
 
 # %%
-stability = stabilities(distances, groups, lumping=1, repeat=repeat)
+stability = (
+    pd.Series(stabilities(distances, groups, lumping=1, repeat=repeat)).groupby(groups).mean().dropna()
+)
 say(
     f"The repeat distance is {repeat:.2f}. Stabilities run from {min(stability):.2f} to {max(stability):.2f}."
 )
@@ -365,7 +367,7 @@ say(f"Of the other calls, {right:.0%} get the right name, {unnamed:.0%} none, an
 # The *catalogue* keeps examples of each type. A new call goes to the type whose nearest examples are
 # closest, but only within that type's *reach*, which follows how far its own examples lie from each other.
 # Beyond it the call stays untyped. Its *confidence* grows with the lead of the best type over the next, up to
-# that type's stability.
+# the stability of its nearest example.
 #
 # To test this, we learn from two calls in three, and hide the commonest type altogether. A type that we
 # find stands for the label that most of its members have.
