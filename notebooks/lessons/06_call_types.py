@@ -303,7 +303,7 @@ picture
 # - A gap above about one half raises the cost. A narrower one lowers it, between groups that are mostly each
 #   other's neighbours. The larger the groups, the more the gap counts.
 # - The *repeat distance* is how far apart two repeats of a call may lie. It is read from the distances to
-#   nearest neighbours, within bounds, so noisy data get a larger one, and a slightly higher limit.
+#   nearest neighbours, within bounds, so noisy data get a larger one.
 # - A call with no repeat is a *one-off*, and founds no type.
 #
 # ## Back to the calls
@@ -328,7 +328,7 @@ axes.legend()
 picture
 
 # %% [markdown]
-# Ours may even beat the package here. Its further terms are for large groups and for one-offs, and a small
+# The two do about as well here. The package's further terms are for large groups and for one-offs, and a small
 # catalogue of known types has few of either.
 #
 # Without labels, how far can a type be trusted? Group again, several times, with a fifth of the calls left

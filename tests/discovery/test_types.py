@@ -87,7 +87,7 @@ def test_a_type_that_varies_by_degrees_holds_together_and_two_tight_ones_stay_ap
     truth = np.repeat([0, 1, 2], [250, 90, 30])
     assert group(distances).tolist() == truth.tolist()
     assert group(distances, bridge=0)[:250].max() > 0
-    assert [len(set(group(distances, limit=5, wall=wall)[250:])) for wall in (0, 7)] == [1, 2]
+    assert [len(set(group(distances, limit=6, wall=wall)[250:])) for wall in (0, 7)] == [1, 2]
 
 
 @pytest.mark.parametrize("seed", range(3))

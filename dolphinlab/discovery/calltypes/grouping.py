@@ -7,14 +7,13 @@ from dolphinlab.discovery.calltypes.merging import LEAST_SHARE, Groups, Terms, m
 from dolphinlab.threads import in_threads
 
 NO_GROUP = -1
-TERMS = Terms(limit=4.07, discount=0.95, tightness=1.1, even_gap=0.53, wall=7.0, bridge=30.0, half_say=9.0)
+TERMS = Terms(limit=4.1, discount=0.95, tightness=1.1, even_gap=0.53, wall=7.0, bridge=30.0, half_say=9.0)
 CLEAN_REPEAT, _NOISY_REPEAT = 2.3, 3.1  # the bounds of `repeat_distance`
 _CLOSEST, _SLACK = 0.25, 1.3  # repeats lie up to this many times further apart than this share of the calls
 _LONELY = 1.13  # times the repeat distance: a call with no neighbour so near founds no type
-_NOISE_SAY = 0.2  # how far the limit follows the repeat distance
 _TWINS = 0.4  # closer than this, two calls are copies of one sound
-_REACH_FACTOR, _REACH_POWER, _LEAST_REACH = 0.09, 0.7, 1.5  # the rank at which a link has faded to 1/e
-_CROWD_REACHES, _LINKED_REACHES = 4, 5  # how many neighbours measure a crowd, and how many are linked
+_REACH_FACTOR, _REACH_POWER, _LEAST_REACH = 0.08, 0.7, 1.5  # the rank at which a link has faded to 1/e
+_LINKED_REACHES = 5  # beyond so many, a link counts as none
 _RESAMPLES, _KEPT, _WOBBLE = 8, 0.8, 0.1  # each keeps this share of the calls, and moves the limit so far
 _MOST_RESAMPLED = 60  # calls of one type
 
@@ -35,12 +34,7 @@ def neighbour_links(distances: np.ndarray) -> np.ndarray:
     """How strongly each pair are neighbours. Ranks, unlike distances, suit tight and loose types alike."""
     count = len(distances)
     reach = max(_LEAST_REACH, _REACH_FACTOR * count**_REACH_POWER)
-    # A call in a dense crowd is near everyone; discounting that stops it from being everyone's neighbour.
-    crowd = min(count, int(_CROWD_REACHES * reach))
-    crowding = np.partition(distances, crowd - 1, axis=1)[:, :crowd].mean(axis=1) + 1e-6
-    nearest = _nearest(
-        _to_others(distances) / np.sqrt(crowding), min(count - 1, int(_LINKED_REACHES * reach))
-    )
+    nearest = _nearest(_to_others(distances), min(count - 1, int(_LINKED_REACHES * reach)))
     links = np.zeros((count, count), np.float32)
     np.put_along_axis(links, nearest, np.exp(-np.arange(nearest.shape[1]) / reach), axis=1)
     return (links + links.T) / 2
@@ -85,7 +79,7 @@ def group(
     changes: other values for any of `TERMS`.
     """
     terms, repeat = TERMS._replace(**changes), repeat or repeat_distance(distances)
-    terms = terms._replace(limit=lumping * (terms.limit + _NOISE_SAY * (repeat - CLEAN_REPEAT)))
+    terms = terms._replace(limit=lumping * terms.limit)
     # Copies would fill each other's lists of neighbours, so the first stands for all.
     firsts, copy_of = np.unique((distances < _TWINS).argmax(axis=1), return_inverse=True)
     distinct = distances[np.ix_(firsts, firsts)]

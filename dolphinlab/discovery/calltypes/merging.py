@@ -6,8 +6,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-LEAST_SHARE = 1e-3  # of neighbours, which two groups count as having in each other
-_LARGER_SAY = 0.25  # against the smaller group's links alone, common types would swallow rare ones
+LEAST_SHARE = 1e-3  # of the smaller group's links, which any two groups count as sharing
 _USUAL_SPREAD = 1.3  # two parts of one type lie up to this many times their own spread apart
 _EDGE = 0.1  # the share of a group that may reach into a gap
 _FURTHEST = 2.2  # times the limit: groups that cost more stay apart, whatever lies between them
@@ -51,8 +50,7 @@ def _price(groups: Groups, i: int, terms: Terms, costs: np.ndarray) -> None:
         apart = sums[i, j] / (sizes[i] * sizes[j])
         shared = np.log10(LEAST_SHARE)
         if links[i, j]:
-            small, large = min(degrees[i], degrees[j]), max(degrees[i], degrees[j])
-            shared = np.log10(links[i, j] / (small * (large / small) ** _LARGER_SAY) + LEAST_SHARE)
+            shared = np.log10(links[i, j] / min(degrees[i], degrees[j]) + LEAST_SHARE)
         cost, highest = apart - terms.discount * shared, terms.limit
         if min(sizes[i], sizes[j]) > 1:
             cost += terms.tightness * max(0.0, apart - _USUAL_SPREAD * (spreads[i] + spreads[j]) / 2)
