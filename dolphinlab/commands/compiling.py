@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numba
 import numpy as np
 
 from dolphinlab.comparison.rules import learn_rules
@@ -15,6 +16,7 @@ from dolphinlab.discovery import patterns
 from dolphinlab.discovery.calltypes.grouping import group
 from dolphinlab.discovery.calltypes.merging import merge
 from dolphinlab.discovery.patterns.decoding import Mixture
+from dolphinlab.files.ownership import digest
 from dolphinlab.threads import thread_count
 
 
@@ -31,20 +33,20 @@ def learn_from_a_toy() -> None:
     patterns.greedy_mixture(noise, patterns.baum_welch([windows], np.ones(codes)), features)
     group(np.ones_like(distances) - np.eye(len(distances), dtype=np.float32))
     learn_rules(from_lists(["abc"] * 4), rng=rng)
+    _note().touch()
 
 
-def _compiled() -> bool:
-    """Whether numba has stored one of those kernels since its source was installed."""
-    installed = Path(inspect.getfile(merge.py_func)).stat().st_mtime
-    return any(
-        path.stat().st_mtime >= installed for path in Path(str(merge.stats.cache_path)).glob("*.merge-*.nbi")
-    )
+def _note() -> Path:
+    """A file in numba's cache which says that these kernels are there. numba has no public way to ask."""
+    source = digest(Path(inspect.getfile(merge.py_func)))[:16]
+    name = f"compiled-{sys.implementation.cache_tag}-{numba.__version__}-{source}"
+    return Path(str(merge.stats.cache_path), name)
 
 
 @contextmanager
 def compiling_ahead() -> Iterator[None]:
     """Fill numba's cache while the block runs. Whatever is not there in time, the block compiles itself."""
-    if thread_count() == 1 or _compiled():
+    if thread_count() == 1 or _note().exists():
         yield
         return
     unseen = subprocess.DEVNULL

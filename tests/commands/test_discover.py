@@ -15,7 +15,7 @@ from seas import add, hiss, pulses, scene, sweep
 import dolphinlab
 from dolphinlab import InputError
 from dolphinlab.commands import recordings, workers
-from dolphinlab.files import archives
+from dolphinlab.files import archives, exports
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.folders import ResultFolder
 from dolphinlab.files.repertoires import read_repertoire
@@ -277,6 +277,8 @@ def test_the_users_own_tables_survive_results_in_their_project(tmp_path, caplog)
 def test_a_folder_of_format_1_is_set_aside_and_its_exports_are_replaced(learned, tmp_path):
     out = shutil.copytree(learned, tmp_path / "out", ignore=shutil.ignore_patterns(".*"))
     shutil.copy(Path(__file__).parents[1] / "stored/format-1/run.json", out)
+    for name, text in exports.texts(Corrections(out).calls(), pd.read_csv(out / "recordings.csv")).items():
+        (out / name).write_bytes(text.encode())  # format 1 gave no paths
     (out / "rules.csv").write_text("rule,sequences\np01 p02,3\n")  # an empty table would equal its successor
     before = contents(out)
     discover(written(tmp_path / "b.wav", hiss(1)), out, overwrite=True)

@@ -71,6 +71,8 @@ def test_processes_give_what_threads_give(tmp_path, monkeypatch):
         assert (tmp_path / "threads" / name).read_bytes() == (tmp_path / "processes" / name).read_bytes()
 
 
-def test_the_toy_compiles_what_marks_the_cache_as_filled():
+def test_no_second_process_starts_once_the_toy_has_compiled_the_kernels(monkeypatch):
     compiling.learn_from_a_toy()
-    assert compiling._compiled()
+    monkeypatch.setattr(compiling.subprocess, "Popen", lambda *_, **__: pytest.fail("a process was started"))
+    with compiling.compiling_ahead():
+        assert compiling.merge.signatures
