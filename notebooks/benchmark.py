@@ -59,7 +59,7 @@ from IPython.display import display
 from dolphinlab import Study
 from dolphinlab.comparison.alignment import MATCH, MISMATCH, SKIP, align_all
 from dolphinlab.comparison.sequences import from_lists
-from dolphinlab.datasets import ships, simulate, sounds
+from dolphinlab.datasets import ships, simulate, sounds, wants_public
 from dolphinlab.datasets.choruses import chorus
 from dolphinlab.datasets.public import SetUnavailable, public_set
 from dolphinlab.datasets.simulated_study import study_folder
@@ -69,7 +69,11 @@ from dolphinlab.discovery.patterns.features import influence_maps, patch_feature
 from dolphinlab.discovery.patterns.hmm import LeftRight, baum_welch
 from dolphinlab.files.tables import write_table
 from dolphinlab.recognition import wavelets
+from dolphinlab.views.showing import show_table
 from dolphinlab.views.style import figure
+
+if wants_public(data):
+    print("This notebook has simulated data only.")
 
 rng, scratch, rows = np.random.default_rng(seed), TemporaryDirectory(), []
 work = Path(scratch.name)
@@ -261,7 +265,7 @@ else:
     peer_s, _ = best(lambda: ARTwarp(vigilance=92, random_seed=seed, verbose=False).fit(lines), 1)
     ours_s, _ = best(lambda: Study.discover(points), 3)
     row = {"contours": len(lines), "peer": "artwarp-py", "ours_s": ours_s, "peer_s": peer_s}
-    display(save("contours", pd.DataFrame([row | {"times": peer_s / ours_s}]), "semi-synthetic"))
+    show_table(save("contours", pd.DataFrame([row | {"times": peer_s / ours_s}]), "semi-synthetic"))
 
 # %% [markdown]
 # ## Whole commands

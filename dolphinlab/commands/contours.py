@@ -24,7 +24,7 @@ from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio, Origin
 from dolphinlab.files.columns import Columns
-from dolphinlab.files.mended import _overlapping
+from dolphinlab.files.mended import overlap_flags
 from dolphinlab.files.repertoires import description_rows
 from dolphinlab.files.traces import POINT, Traces, read_traces
 from dolphinlab.progress import progress
@@ -102,7 +102,7 @@ def _calls(
     return calls_table(records, scales, ids=ids).assign(
         **boxes.drop(columns="median_hz"),
         duration_s=(boxes["offset_s"] - boxes["onset_s"]).round(6),
-        overlap=_overlapping(boxes),
+        overlap=overlap_flags(boxes),
     )
 
 

@@ -121,7 +121,7 @@ def discover(
     ['id', 'file', 'onset_s', 'offset_s']
     """
     chosen, options = Settings().change(**settings), Options(out, scheduler, report, overwrite)
-    marked = {"examples": examples, "noise": noise, "calls": calls, "columns": columns}
+    marked: dict[str, Any] = {"examples": examples, "noise": noise, "calls": calls, "columns": columns}
     if are_contours(audio):
         return discover_contours(audio, chosen, options, **marked)
     return run_discovery(audio, chosen, options, **marked)

@@ -209,7 +209,7 @@ class Audio:
             heights = np.abs(samples)
             piled = np.count_nonzero(heights >= _AT_RAIL * rail)
             near = np.count_nonzero(heights >= _NEAR_RAIL * rail) - piled
-            self._peaks.add((rail, piled if piled > near else 0))
+            self._peaks.add((rail, int(piled) if piled > near else 0))
         return samples
 
     def _clipping(self) -> list[str]:

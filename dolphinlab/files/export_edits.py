@@ -13,7 +13,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files import exports
 from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.formats import read_file
-from dolphinlab.files.ownership import _read_ledger, _text_digest, digest, drafting, lock, owned, publish
+from dolphinlab.files.ownership import digest, drafting, lock, owned, publish, read_ledger, text_digest
 from dolphinlab.files.tables import match_files
 
 EDGES = ["onset_s", "offset_s", "low_hz", "high_hz"]
@@ -81,7 +81,7 @@ def _edits_in(name: str, corrections: Corrections, recordings: pd.DataFrame, sca
     """A file is held against the calls as we last exported them there, since the review may have gone on."""
     files = recordings["file"].tolist()
     new = _read_export(corrections.folder / name, files)
-    written = _read_ledger(corrections.folder).get(name, [])
+    written = read_ledger(corrections.folder).get(name, [])
 
     def against(old: pd.DataFrame) -> list[Edit]:
         ours, theirs = dict(list(old.groupby("file"))), dict(list(new.groupby("file")))
@@ -96,7 +96,7 @@ def _edits_in(name: str, corrections: Corrections, recordings: pd.DataFrame, sca
 
     for old in stages() if written else ():
         with_and_without_paths = (recordings, recordings.drop(columns="path", errors="ignore"))
-        if any(_text_digest(exports.texts(old, table)[name]) in written for table in with_and_without_paths):
+        if any(text_digest(exports.texts(old, table)[name]) in written for table in with_and_without_paths):
             return against(old)
     return min(map(against, stages()), key=len)  # a folder of format 1 has no record of its exports
 
@@ -104,10 +104,10 @@ def _edits_in(name: str, corrections: Corrections, recordings: pd.DataFrame, sca
 def find_edits(corrections: Corrections, scales: Scales) -> tuple[list[Edit], dict[str, str]]:
     """The edits in all exports, and a digest of each file that holds some or is no longer ours."""
     folder = corrections.folder
-    recordings = exports._read_recordings(folder)
+    recordings = exports.read_recordings(folder)
     recordings = recordings[recordings["status"].str.startswith("ok")]
     rows_of = {
-        name: [row] for row, file in enumerate(recordings["file"]) for name in exports._names(file)[:2]
+        name: [row] for row, file in enumerate(recordings["file"]) for name in exports.export_names(file)[:2]
     }
     rows_of[exports.ALL_SELECTIONS] = list(range(len(recordings)))
     with lock(folder, "files"):

@@ -48,7 +48,7 @@ def _audacity_label(call: Any) -> str:
     return f"{call.onset_s:.6f}\t{call.offset_s:.6f}\t{_cell(call.type)}\n{band}"
 
 
-def _names(file: str) -> tuple[str, str]:
+def export_names(file: str) -> tuple[str, str]:
     """A recording's Raven table and Audacity track. The suffix is kept, so a.wav and a.flac stay apart."""
     return f"raven/{file}.selections.txt", f"audacity/{file}.txt"
 
@@ -81,7 +81,7 @@ def texts(calls: pd.DataFrame, recordings: pd.DataFrame) -> dict[str, str]:
         ending = f"\t{_raven_cell(recording.path)}\n" if located else "\n"
         rows = [_raven_row(number, call, channel, ending) for number, call in enumerate(own, 1)]
         if pd.notna(recording.sample_rate_hz) or pd.isna(recording.duration_s):  # a lone contour has no sound
-            raven, audacity = _names(recording.file)
+            raven, audacity = export_names(recording.file)
             files[raven], files[audacity] = "".join([header, *rows]), "".join(map(_audacity_label, own))
         all_rows += [
             _raven_row(n, call, channel, ending, earlier_s) for n, call in enumerate(own, len(all_rows))
@@ -101,7 +101,7 @@ def with_paths(recordings: pd.DataFrame, folder: Path, run: Mapping[str, Any]) -
     return recordings.assign(path=recordings["file"].str.strip().map(paths)) if paths else recordings
 
 
-def _read_recordings(folder: Path) -> pd.DataFrame:
+def read_recordings(folder: Path) -> pd.DataFrame:
     path, measures = folder / "recordings.csv", ("duration_s", "sample_rate_hz", "channel")
     recordings = read_table(path, required=("file", "status", *measures))
     recordings = recordings.assign(**{name: numbers(recordings, name, path) for name in measures})
@@ -115,12 +115,14 @@ def recognise(folder: Path) -> None:
 
     They are those that equal what we would have written, at any stage of the review.
     """
-    recordings = _read_recordings(folder)
-    names = [name for file in recordings["file"] for name in _names(file)]
+    recordings = read_recordings(folder)
+    names = [name for file in recordings["file"] for name in export_names(file)]
     unknown = unrecorded(folder, [ALL_SELECTIONS, *names])
     for calls in Corrections(folder).stages() if unknown else ():
         if ALL_SELECTIONS not in unknown:  # then only a few recordings are left to look at
-            recordings = recordings[[not unknown.isdisjoint(_names(file)) for file in recordings["file"]]]
+            recordings = recordings[
+                [not unknown.isdisjoint(export_names(file)) for file in recordings["file"]]
+            ]
             calls = calls[calls["file"].isin(recordings["file"])]
         for table in (recordings.drop(columns="path", errors="ignore"), recordings):
             written = texts(calls, table) if unknown else {}
@@ -136,4 +138,4 @@ def refresh(folder: Path) -> tuple[pd.DataFrame, set[str]]:
     with lock(folder, "files"):  # from reading to writing, so that an older export never follows a newer one
         recognise(folder)
         calls = Corrections(folder).calls()
-        return calls, update(folder, texts(calls, _read_recordings(folder)))
+        return calls, update(folder, texts(calls, read_recordings(folder)))

@@ -35,7 +35,7 @@ def mended_in(history: Iterable[Entry]) -> dict[str, Mended | None]:
     return calls
 
 
-def _overlapping(whistles: pd.DataFrame) -> pd.Series:
+def overlap_flags(whistles: pd.DataFrame) -> pd.Series:
     """Which whistles, in order of file and onset, share time with another."""
     by_file = whistles.groupby("file")
     reached_s = by_file["offset_s"].cummax().groupby(whistles["file"]).shift()
@@ -59,7 +59,7 @@ def with_mended_rows(calls: pd.DataFrame, mended: Mapping[str, Mended | None]) -
     calls = pd.concat([part for part in parts if len(part)]).sort_values(["file", "onset_s"], kind="stable")
     if {"kind", "overlap"} <= set(calls):
         near = calls["file"].isin(rows["file"])
-        overlapping = _overlapping(calls[near & (calls["kind"] == "tonal")])
+        overlapping = overlap_flags(calls[near & (calls["kind"] == "tonal")])
         calls.loc[near, "overlap"] = overlapping.reindex(calls.index[near], fill_value=False).astype(str)
     return calls
 

@@ -36,7 +36,7 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _text_digest(text: str) -> str:
+def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -65,7 +65,7 @@ def drafting(folder: Path, name: str | None = None) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _read_ledger(folder: Path) -> dict[str, list[str]]:
+def read_ledger(folder: Path) -> dict[str, list[str]]:
     try:
         return dict(json.loads((folder / LEDGER).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
@@ -73,7 +73,7 @@ def _read_ledger(folder: Path) -> dict[str, list[str]]:
 
 
 def _record(folder: Path, digests: Mapping[str, list[str]]) -> None:
-    write_text(folder / LEDGER, json.dumps(_read_ledger(folder) | dict(digests), indent=1, sort_keys=True))
+    write_text(folder / LEDGER, json.dumps(read_ledger(folder) | dict(digests), indent=1, sort_keys=True))
 
 
 def _present(folder: Path, names: Iterable[str]) -> dict[str, str]:
@@ -86,31 +86,31 @@ def _present(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
 def owned(folder: Path, names: Iterable[str]) -> set[str]:
     """Those of these files that we wrote, and that are unchanged since."""
-    ledger = _read_ledger(folder)
+    ledger = read_ledger(folder)
     return {name for name, found in _present(folder, names).items() if found in ledger.get(name, ())}
 
 
 def edited(folder: Path, name: str) -> bool:
     """Whether we wrote this file, and it has changed since. Without a ledger, we cannot tell."""
-    return bool(_read_ledger(folder).get(name)) and not owned(folder, [name])
+    return bool(read_ledger(folder).get(name)) and not owned(folder, [name])
 
 
 def written(folder: Path, subfolder: str) -> set[str]:
     """The files of a subfolder that we wrote, whether or not they have changed since."""
     names = {path.relative_to(folder).as_posix() for path in folder.glob(f"{subfolder}/*")}
-    return names & {name for name, digests in _read_ledger(folder).items() if digests}
+    return names & {name for name, digests in read_ledger(folder).items() if digests}
 
 
 def unrecorded(folder: Path, names: Iterable[str]) -> set[str]:
     """Those of these files that exist, and of which the ledger knows nothing."""
-    return {name for name in set(names) - _read_ledger(folder).keys() if os.path.lexists(folder / name)}
+    return {name for name in set(names) - read_ledger(folder).keys() if os.path.lexists(folder / name)}
 
 
 def adopt(folder: Path, texts: Mapping[str, str]) -> set[str]:
     """Record as ours the files that hold just what we would have written, and return their names."""
     with lock(folder, "files"):
         present = _present(folder, texts)
-        same = {name: [found] for name, found in present.items() if found == _text_digest(texts[name])}
+        same = {name: [found] for name, found in present.items() if found == text_digest(texts[name])}
         _record(folder, {name: [] for name in unrecorded(folder, present)} | same)
     return set(same)
 

@@ -32,27 +32,29 @@ def _stored(record: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(record) if field.compare]
 
 
-def _flatten(record: Any, prefix: str = "") -> dict[str, Any]:
+def flatten_record(record: Any, prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for field in _stored(record):
         name, value = prefix + field, getattr(record, field)
-        flat |= _flatten(value, f"{name}.") if dataclasses.is_dataclass(value) else {name: value}
+        flat |= flatten_record(value, f"{name}.") if dataclasses.is_dataclass(value) else {name: value}
     return flat
 
 
-def _build(kind: type[T], flat: Mapping[str, Any], prefix: str = "") -> T:
+def build_record(kind: type[T], flat: Mapping[str, Any], prefix: str = "") -> T:
     values, hints = {}, typing.get_type_hints(kind)
     for field in _stored(kind):
         name, hint = prefix + field, hints[field]
         values[field] = (
-            flat[name] if name in flat else _build((typing.get_args(hint) or [hint])[0], flat, f"{name}.")
+            flat[name]
+            if name in flat
+            else build_record((typing.get_args(hint) or [hint])[0], flat, f"{name}.")
         )
     return kind(**values)
 
 
 def save(path: Path, record: Any) -> None:
     """Write nested dataclasses of arrays and plain values, each under its dotted name."""
-    flat = _flatten(record)
+    flat = flatten_record(record)
     arrays = {name: value for name, value in flat.items() if isinstance(value, np.ndarray)}
     save_model(
         path, type(record).__name__.lower(), {name: flat[name] for name in flat if name not in arrays}, arrays
@@ -66,7 +68,7 @@ def _from_format_1(facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -
     numbers = [int(name[1:]) for name in arrays["catalogue.types"].tolist() if re.fullmatch(r"t\d+", name)]
     return {
         **facts,
-        **_flatten(NONE_LABELLED, "labelled."),
+        **flatten_record(NONE_LABELLED, "labelled."),
         "rejections": None,
         "catalogue.stability": np.full(len(arrays["catalogue.types"]), np.nan),
         "catalogue.repeat": 2.3,
@@ -91,7 +93,7 @@ def load(path: Path, kind: type[T]) -> T:
     try:
         if kind is Repertoire and "weights" not in facts:
             facts = _from_format_1(facts, arrays)
-        return _build(kind, facts | arrays)
+        return build_record(kind, facts | arrays)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: a part is missing.") from error
 

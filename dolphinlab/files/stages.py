@@ -19,7 +19,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import atomic
 from dolphinlab.files.ownership import HIDDEN
-from dolphinlab.files.repertoires import _build, _flatten
+from dolphinlab.files.repertoires import build_record, flatten_record
 
 STAGES = f"{HIDDEN}/stages.zip"
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def save_part(path: Path, record: Any) -> None:
 
     For the small part of a clip, an npz takes several times as long. Only this very code reads a part.
     """
-    flat = _flatten(record)
+    flat = flatten_record(record)
     arrays = {name: flat.pop(name) for name in list(flat) if isinstance(flat[name], np.ndarray)}
     layouts = {name: (dtype_to_descr(array.dtype), array.shape) for name, array in arrays.items()}
     header = json.dumps([flat, layouts]).encode() + b"\n"
@@ -53,7 +53,7 @@ def load_part(path: Path, kind: type[T]) -> T:
         for array in arrays.values():
             stream.readinto(_raw(array))
         if stream.read() == _checksum(header, arrays.values()):
-            return _build(kind, flat | arrays)
+            return build_record(kind, flat | arrays)
     path.unlink()
     raise InputError(f"{path} was damaged, and is now removed. Run again to resume.")
 

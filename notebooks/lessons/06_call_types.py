@@ -328,8 +328,8 @@ axes.legend()
 picture
 
 # %% [markdown]
-# The two do about as well here. The package's further terms are for large groups and for one-offs, and a small
-# catalogue of known types has few of either.
+# The two do about as well here. The package's further terms are for large groups and for one-offs, and a
+# small catalogue of known types has few of either.
 #
 # Without labels, how far can a type be trusted? Group again, several times, with a fifth of the calls left
 # out and the limit moved a little. A type's *stability*, from 0 to 1, says how well it comes back.

@@ -16,7 +16,7 @@ from dolphinlab.discovery.calls.survey import (
     BLOCK_CELLS,
     Progress,
     Survey,
-    _mark_overlaps,
+    mark_overlaps,
     quietly,
 )
 from dolphinlab.discovery.calls.trains import Train, train_calls, train_parts
@@ -211,7 +211,7 @@ def _measure(
     noise = heard.noise[start // TILE_FRAMES - heard.first // TILE_FRAMES]
     pinned = np.full(len(ratio), np.nan)
     for time_s, frequency_hz in pins:
-        place = np.clip(scales.places(np.float64(frequency_hz)), 0, len(scales.bins) - 1)
+        place = np.clip(scales.places(np.array(frequency_hz)), 0, len(scales.bins) - 1)
         pinned[np.clip(int(time_s / scales.hop_s) - start, 0, len(ratio) - 1)] = place
         band = slice(min(band.start, int(place)), max(band.stop, int(np.ceil(place)) + 1))
 
@@ -289,6 +289,6 @@ def survey_boxes(
     found = list(chain(*progress(done, "Tracing", len(parts))))
     calls = np.array([call for call, _ in found], CALL)
     calls["rank"] = ranks
-    dense = _mark_overlaps(calls, frames, scales)
+    dense = mark_overlaps(calls, frames, scales)
     lines_hz = np.concatenate([np.empty(0, np.float32), *(line_hz for _, line_hz in found)])
     return Survey(frames, calls, lines_hz, noise, np.empty(0, CALL), dense)

@@ -157,7 +157,7 @@ def _buzzing(calls: np.ndarray, trains: np.ndarray, frames: int, scales: Scales)
     )
 
 
-def _mark_overlaps(calls: np.ndarray, frames: int, scales: Scales) -> np.ndarray:
+def mark_overlaps(calls: np.ndarray, frames: int, scales: Scales) -> np.ndarray:
     """Flag the whistles that share time with another. Returns the stretches that hold too many."""
     tonal = np.flatnonzero(calls["kind"] == TONAL)
     spans = np.column_stack([calls["start"][tonal], calls["stop"][tonal]])
@@ -204,7 +204,7 @@ def survey(
     calls = np.concatenate([voiced[~made & ~_buzzing(voiced, heard, frames, scales)], heard])
     calls = calls[np.argsort(calls["start"], kind="stable")]
     calls["rank"] = np.arange(len(calls)) - np.searchsorted(calls["start"], calls["start"])
-    dense = _mark_overlaps(calls, frames, scales)
+    dense = mark_overlaps(calls, frames, scales)
     lines = np.concatenate([np.empty(0, np.float32), *lines_hz])
     return Survey(frames, calls, lines, noise, np.concatenate([voiced[made], trains[pinged]]), dense)
 
