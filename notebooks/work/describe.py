@@ -56,8 +56,6 @@ from dolphinlab.views.rule_plots import draw_rules
 from dolphinlab.views.showing import display, say, show_html, show_table
 from dolphinlab.views.style import COLOURS, figure, svg
 
-use_public = wants_public(data)
-
 
 # %%
 def simulated_morning(rng):
@@ -71,6 +69,7 @@ def simulated_morning(rng):
 
 
 example = None
+use_public = wants_public(data)
 if not folder and use_public:
     try:
         example, name_format = public_set("wild-whistles"), "%y%m%d_%H%M%S"
