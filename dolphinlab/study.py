@@ -252,7 +252,8 @@ class Study(Holdings):
             )
         if self._facts.get("calls"):
             boxes = self.calls.reindex(columns=["file", "onset_s", "offset_s", "low_hz", "high_hz", "label"])
-            taught = taught | {"calls": boxes}
+            covered = self.recordings["file"][self.recordings["status"].str.startswith("ok")]
+            files, taught = {name: files[name] for name in covered}, taught | {"calls": boxes}
         options = Options(earlier=self._earlier)
         study = self._made_by(lambda how: run_discovery(files, settings, how, **taught), options)
         return study._with(settings)
@@ -281,7 +282,8 @@ class Study(Holdings):
         if not self.repertoire and other.repertoire:
             return other.join(self)  # type: ignore[return-value]
         if other.repertoire and not same_types(self, other):
-            if lost := [step for step in other.steps if step not in (JOINED, REGROUPED)]:
+            lost = ["marked by you"] if other._facts.get("calls") else []
+            if lost := lost + [step for step in other.steps if step not in (JOINED, REGROUPED)]:
                 raise InputError(
                     f"The other study has types of its own, and its calls were {lost[-1]}. That would be "
                     "lost. To give its recordings these types, use study.join(study.annotate(audio))."

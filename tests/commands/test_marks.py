@@ -114,6 +114,9 @@ def test_a_recording_that_the_calls_do_not_cover_is_no_effort(audio, tmp_path):
     sounds = {"a.wav": audio / "a.wav", "b.wav": (scene(["rise"]), RATE_HZ)}
     study = Study.discover(sounds, calls=tmp_path / "a.txt")
     assert study.recordings["status"].tolist() == ["ok", "skipped: your calls do not cover it"]
+    assert study.redo(seed=1).recordings["file"].tolist() == ["a.wav"]
+    with pytest.raises(InputError, match="marked by you"):
+        Study.discover({"c": (scene(SHAPES[:6], seed=7), RATE_HZ)}).join(study)
 
 
 def test_growing_adds_types_and_keeps_every_old_name(found, tmp_path):
