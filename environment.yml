@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget
-  - av
+  - av>=19
   - charset-normalizer
   - distributed
   - filelock

@@ -169,8 +169,6 @@ class Settings:
         # A repertoire carries its own weights, whatever the cues are now.
         stored = {} if given.get("describe") else given.get("weights", {})
         given["weights"] = {cue: weight for cue, weight in stored.items() if cue in WEIGHTS}
-        if "voices" in given:  # scales are stored as floats
-            given["voices"] = int(given["voices"])
         return cls(**given)
 
     def table(self) -> pd.DataFrame:

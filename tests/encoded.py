@@ -25,8 +25,8 @@ def encode(path, samples, codec="aac", rate=48_000, *, picture_s=None, sound_s=0
             packets += video.encode()
         for number, sound in enumerate(sounds):
             if codec in ("wavpack", "libmp3lame"):
-                sound.format = "fltp"
-            sound.bit_rate = min(96_000, 2 * rate) * width
+                sound.codec_context.format = "fltp"
+            sound.codec_context.bit_rate = min(96_000, 2 * rate) * width
             own = np.ascontiguousarray(samples[:, number * width : (number + 1) * width])
             for at in [*range(0, len(own), 1024), None]:
                 frame = None

@@ -87,4 +87,4 @@ def test_the_conda_environment_lists_the_dependencies():
     needed = [line for line in needed if "darwin" not in line]  # conda has no need of wheels
     listed = set(re.findall(r"^  - ([\w-]+)", (ROOT / "environment.yml").read_text(), re.MULTILINE))
     names = {conda.get(name, name) for name in (re.split("[>=]", line)[0] for line in needed)}
-    assert names - listed == {"latex2mathml"}  # pip brings it
+    assert names - listed == {"latex2mathml", "praatio"}  # pip brings them

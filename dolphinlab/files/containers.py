@@ -47,7 +47,7 @@ class _Reader:
             self.file.seek(self.position)
             if self.container is None:
                 source: Any = self
-                self.container = av.open(source, container_options=_ONLY_THIS_FILE, metadata_errors="ignore")
+                self.container = av.open(source, container_options=_ONLY_THIS_FILE)
             try:
                 yield self.container
             finally:
@@ -80,9 +80,7 @@ def opened_anew(path: Path) -> Iterator[Any]:
 
 
 def packets_of(container: Any, stream: Any) -> Iterator[Any]:
-    if "mov" in container.format.name and hasattr(
-        stream, "discard"
-    ):  # newer PyAV can leave the picture unread
+    if "mov" in container.format.name:  # leave the picture unread
         for other in container.streams:
             if other.index != stream.index:
                 other.discard = type(other.discard).all

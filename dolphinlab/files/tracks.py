@@ -211,7 +211,7 @@ def open_track(path: Path, channel: int) -> Contents:
                 _stated_s(container, stream),
                 not stream.codec_context.name.startswith(_LOSSLESS),
             )
-            bytes_per_s = (stream.bit_rate or 0) / 8 if container.format.name == "wav" else 0
+            bytes_per_s = (stream.codec_context.bit_rate or 0) / 8 if container.format.name == "wav" else 0
     except av.FFmpegError as error:
         raise InputError("is damaged or is not audio.") from error
     if not pages:

@@ -135,7 +135,7 @@ def test_it_is_said_once_which_column_gave_what(save, tmp_path, caplog):
         ("a.csv", ["start,begin,end", "1,2,3"], "'start' or 'begin'.* It has: start, begin, end"),
         ("a.csv", ["start,end", "08:30:01,08:30:02"], "could hold times of day"),
         ("a.csv", ["start,end", "2024-06-03 08:30,2024-06-03 08:31"], "no column 'onset_s'"),
-        ("a.csv", ["onset_s,offset_s,type,label", "1,2,x,y"], "'type' or 'label'"),
+        ("a.csv", ["start,end,type,label", "1,2,x,y"], "'type' or 'label'"),
         ("a.txt", [f"{RAVEN}|Class|Sound type", "1|S|1|1|2|dolphin|rise"], "'Class' or 'Sound type'"),
         ("a.txt", ["1|2|5000|9000|rise"], "numbers for labels"),
         ("t.csv", [f"{APLOSE},is_box", "s,a.wav,0,60,0,99,x,Ann,0"], "marks no calls"),
@@ -351,3 +351,7 @@ def test_boris_events_are_timed_within_each_media_file(save, caplog):
     assert len(caplog.messages) == 1 and "passed over: rows 4" in caplog.text
     calls = read_annotations(path, columns={"type": "Behavior"})
     assert rows(calls) == [*expected[:3], ["b.mp4", 5, 5, "leap"], expected[3]]
+
+
+def test_beside_our_own_type_a_label_is_the_users(save):
+    assert read_annotations(save("a.csv", "onset_s,offset_s,type,label", "1,2,x,y"))["type"].tolist() == ["x"]

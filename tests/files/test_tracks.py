@@ -96,3 +96,10 @@ def test_a_playlist_is_not_followed(tmp_path, monkeypatch, text):
     (tmp_path / "a.mp4").write_text(text)
     with pytest.raises(InputError, match="not audio"):
         open_audio("a.mp4")
+
+
+def test_tags_in_another_encoding_do_no_harm(tmp_path):
+    path = encode(tmp_path / "a.m4a", SOUND, tags={"comment": "Cote d'Azur"})
+    path.write_bytes(path.read_bytes().replace(b"Cote", "Côte".encode("latin-1")))
+    audio = open_audio(path)
+    assert audio.status == "ok" and audio.duration_s == pytest.approx(7)

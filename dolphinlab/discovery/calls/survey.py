@@ -12,7 +12,7 @@ from dolphinlab.discovery.calls import broad, machines
 from dolphinlab.discovery.calls.envelope import envelope
 from dolphinlab.discovery.calls.evidence import Evidence, weigh
 from dolphinlab.discovery.calls.measurements import CALL, PULSED, TONAL, erase_line, leading_line, measure
-from dolphinlab.discovery.calls.trains import Train, pulse_rate_hz, train_calls, train_parts
+from dolphinlab.discovery.calls.trains import Train, pulse_rate_hz, runs_together, train_calls, train_parts
 from dolphinlab.discovery.calls.whistles import Whistle, trace
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spans import depth, join, runs
@@ -150,7 +150,7 @@ def _survey_block(
 
 def _buzzing(calls: np.ndarray, trains: np.ndarray, frames: int, scales: Scales) -> np.ndarray:
     """Which burst pulses are only a click train so quick that its clicks run together."""
-    quick = trains[trains["click_rate_hz"] * 2 * scales.window_s > 1]
+    quick = trains[runs_together(trains["click_rate_hz"], scales)]
     inside = depth(np.column_stack([quick["start"], quick["stop"]]), frames) > 0
     return np.array(
         [call["kind"] == PULSED and inside[call["start"] : call["stop"]].mean() > 0.5 for call in calls], bool

@@ -61,9 +61,14 @@ def _record(sound: Sound, train: Train, noise: np.ndarray, scales: Scales) -> np
     return call
 
 
+def runs_together(click_rate_hz: np.ndarray, scales: Scales) -> np.ndarray:
+    """Whether clicks come so quickly that the spectrogram cannot show them singly."""
+    return click_rate_hz * 2 * scales.window_s > 1
+
+
 def _crackles(sound: Sound, call: np.ndarray, train: Train, scales: Scales) -> bool:
     """Whether a train's beats are bursts of noise and no clicks. Quick ones cannot be heard singly."""
-    if call["click_rate_hz"] * 2 * scales.window_s > 1:
+    if runs_together(call["click_rate_hz"], scales):
         return False
     size, some = (
         round(2 * scales.window_s * sound.rate_hz),

@@ -47,6 +47,7 @@ class Scales:
         for message, found in problems.items():
             if found:
                 raise InputError(message)
+        object.__setattr__(self, "voices", int(self.voices))  # the others are floats, and it may come as one
 
     @property
     def bins(self) -> range:
