@@ -37,9 +37,9 @@ def summary_lines(study: "Study") -> list[str]:
     if study.steps:
         lines.append(f"The calls were {', then '.join(study.steps)}.")
     if remarks := (study.recordings["status"] != "ok").sum():
-        lines.append(f"Recordings with a problem: {remarks:,}. See .recordings.")
+        lines.append(f"Recordings with a problem: {remarks:,}. See its table `recordings`.")
     if len(study.removed):
-        lines.append(f"Detections that are left out: {len(study.removed):,}. See .removed.")
+        lines.append(f"Detections that are left out: {len(study.removed):,}. See its table `removed`.")
     return lines
 
 

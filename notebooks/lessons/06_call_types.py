@@ -333,6 +333,7 @@ picture
 #
 # Without labels, how far can a type be trusted? Group again, several times, with a fifth of the calls left
 # out and the limit moved a little. A type's *stability*, from 0 to 1, says how well it comes back.
+# In `discover`, a call that seldom comes back with its group founds no type.
 
 # %%
 stability = (

@@ -91,7 +91,9 @@ elif automatic.empty and result.removed.empty:
         "If there should be some, check the preset and the channel."
     )
 if len(result.removed):
-    say(f"Left out as machines, noise or rejected calls: {len(result.removed):,}. They end the examples.")
+    say(
+        f"Left out as machines, noise or rejected calls: {len(result.removed):,}. You can hear them below the examples."
+    )
 gone = [file for file in with_sound if file not in result.origins or not result.origins[file].path.exists()]
 # A copied recording is known again only by reading it whole, so just the first are checked for a change.
 gone = list(dict.fromkeys(gone + [file for file in with_sound[:50] if not result.has_audio(file)]))
@@ -153,7 +155,8 @@ if (path := result.folder / "types.csv").exists():
             "Stability, from 0 to 1, says how well a type comes back when the calls are resampled and "
             "grouped again. A type near 1 does not depend on which calls were recorded; one below about 0.5 "
             "may be a chance cut through a continuum. A stable type need not matter to the animals."
-            + " It is blank for a type that a person named." * bool(checks["stability"].isna().any())
+            + " It is blank for click trains, and for a type that a person named."
+            * bool(checks["stability"].isna().any())
             + " These are the types as they were found, before your review." * bool(history)
         )
     if len(named := checks[(checks["examples"] > 0) & checks["name_accuracy"].notna()]):
@@ -292,3 +295,6 @@ show_table(pd.DataFrame(settings.items(), columns=["setting", "value"]))
 # the whistles' traces, and `patterns.csv`, `rules.csv` and `recordings.csv` the rest. `figures/` has each
 # figure as SVG, for a drawing program or a word processor. Spectrograms show decibels above the background
 # noise. Sounds are filtered to the band and brought to an even volume.
+#
+# To go on, `dolphinlab notebooks mine` gives you `work/review`, which corrects these calls, and
+# `work/describe`, which finds signature whistles, calls by the hour, and how complete the repertoire is.

@@ -91,7 +91,7 @@ views.draw_effects(findings.pairs)
 
 # %%
 display(views.draw_group_means(findings.units))
-show_table(findings.measures.sort_values("p_adjusted").head(10).round(3))
+show_table(findings.measures.sort_values(["p_adjusted", "p_value"]).head(10).round(3))
 
 # %% [markdown]
 # ## Your own comparison

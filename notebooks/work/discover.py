@@ -50,7 +50,6 @@ from IPython.display import display
 from dolphinlab import InputError, Settings, Study
 from dolphinlab.datasets import wants_public
 from dolphinlab.datasets.lessons import material
-from dolphinlab.views import study_views
 from dolphinlab.views.report_link import link_report
 from dolphinlab.views.showing import say, show_table
 from dolphinlab.views.tuning import tune
@@ -130,9 +129,11 @@ if len(measures):
 
 # %% [markdown]
 # Durations and frequencies are medians, and the counts are means. `measures` also has standard deviations.
+# *Stability*, from 0 to 1, says how well a type comes back when the calls are resampled. Review the least
+# stable types first.
 
 # %%
-show_table(for_reading(measures))
+show_table(for_reading(measures).merge(study.types[["type", "stability"]], how="left"))
 
 # %% [markdown]
 # Each row starts with the call on the plate, and runs from sure calls to doubtful. The report has more types.
@@ -144,7 +145,7 @@ study.gallery(top=8)
 # Listen to the calls whose type is least certain. If many of them are wrong, review the study.
 
 # %%
-study_views.doubtful_calls(study)
+study.doubtful()
 
 # %% [markdown]
 # ## Annotate new recordings
@@ -161,5 +162,5 @@ else:
     say("Set `new_audio` and `new_out` to use this step.")
 
 # %% [markdown]
-# Next, [review the types](review.ipynb) and then [compare behavioural contexts](compare.ipynb). Give both
-# your `out` folder.
+# Next, [review the calls](review.ipynb). Then [describe the study](describe.ipynb), with its signature
+# whistles, and [compare behavioural contexts](compare.ipynb). Give each your `out` folder.

@@ -127,5 +127,6 @@ def test_the_table_gives_effort_and_start_times(tmp_path):
         read_observations(tmp_path / "out", metadata).stretches.set_index("file")["minutes"].dropna() * 60
     )
     assert effort_s.to_dict() == pytest.approx(
-        {"a.wav": 3, "b.MP4": 5, "c.wav": 1, "dT.WAV": 4, "eT.WAV": 4}, abs=0.01
+        {"a.wav": 3, "b.MP4": 5, "c.wav": 1, "dT.WAV": 4, "eT.WAV": 4},
+        abs=0.022,  # an AAC packet
     )

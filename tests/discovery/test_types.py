@@ -5,7 +5,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from dolphinlab.discovery.calltypes import grow_catalogue, learn_catalogue
 from dolphinlab.discovery.calltypes.cues import STEPS, stretch
-from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group
+from dolphinlab.discovery.calltypes.grouping import NO_GROUP, group, stabilities, stable_groups
 from dolphinlab.discovery.calltypes.merging import gap
 from dolphinlab.discovery.calltypes.naming import Labelled
 from dolphinlab.discovery.sampling import rare_first
@@ -117,6 +117,17 @@ def test_two_types_that_only_just_merge_are_less_stable_and_get_less_confidence(
     assert types.tolist() == ["t02"] * 10 + ["t01"] * 15
     assert catalogue.stabilities["t01"] == 1 and confidence[10:].min() > 0.9
     assert catalogue.stabilities["t02"] < 0.9 and np.median(confidence[:10]) < 0.87
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_calls_that_resampling_seldom_finds_together_make_no_type(seed):
+    rng = np.random.default_rng(seed)
+    points = np.r_[blobs([30], rng)[0], 9 + rng.normal(0, 0.52, (60, 20))]
+    distances, terms = cdist(points, points), {"lumping": 1, "repeat": 2.3}
+    lucky = stabilities(distances, group(distances, **terms), **terms) < 0.25
+    groups, stability = stable_groups(distances, **terms)
+    assert lucky.any() and set(groups[lucky]) == {NO_GROUP}
+    assert len(set(groups[:30])) == 1 and stability[:30].min() > 0.9
 
 
 def test_examples_name_their_types_and_a_slip_names_only_itself():

@@ -13,9 +13,8 @@ from dolphinlab.discovery.calltypes.grouping import (
     CLEAN_REPEAT,
     NO_GROUP,
     by_size,
-    group,
     repeat_distance,
-    stabilities,
+    stable_groups,
 )
 from dolphinlab.discovery.calltypes.naming import NONE_LABELLED, Labelled, name_accuracy, name_calls
 from dolphinlab.discovery.calltypes.own_functions import OwnFunction, own_groups
@@ -102,8 +101,7 @@ def learn_catalogue(
     if own_group:
         groups, stability = own_groups(own_group, distances), np.full(len(ids), np.nan)
     else:
-        groups = group(distances, lumping=lumping, repeat=repeat)
-        stability = stabilities(distances, groups, lumping=lumping, repeat=repeat)
+        groups, stability = stable_groups(distances, lumping=lumping, repeat=repeat)
 
     furthest = _FURTHEST * lumping
     names = name_calls(distances, groups, labels, furthest)
@@ -143,9 +141,9 @@ def grow_catalogue(
     groups, stability, examples = np.full(len(ids), NO_GROUP), np.full(len(ids), np.nan), np.empty(0, int)
     for rows in _alike_parts(descriptions, np.arange(len(ids))) if len(ids) >= FEWEST_LATE else ():
         distances = all_pairs(descriptions[rows].astype(np.float32))
-        found = group(distances, lumping=lumping, repeat=catalogue.repeat)
-        found[np.bincount(found + 1)[found + 1] < FEWEST_LATE] = NO_GROUP
-        stability[rows] = stabilities(distances, found, lumping=lumping, repeat=catalogue.repeat)
+        found, stability[rows] = stable_groups(
+            distances, lumping=lumping, repeat=catalogue.repeat, fewest=FEWEST_LATE
+        )
         groups[rows] = np.where(found == NO_GROUP, NO_GROUP, found + groups.max() + 1)
         examples = np.r_[
             examples, rows[_examples(distances, np.where(found == NO_GROUP, "", found.astype(str)))]

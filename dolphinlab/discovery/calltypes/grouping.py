@@ -16,6 +16,7 @@ _REACH_FACTOR, _REACH_POWER, _LEAST_REACH = 0.08, 0.7, 1.5  # the rank at which 
 _LINKED_REACHES = 5  # beyond so many, a link counts as none
 _RESAMPLES, _KEPT, _WOBBLE = 8, 0.8, 0.1  # each keeps this share of the calls, and moves the limit so far
 _MOST_RESAMPLED = 60  # calls of one type
+_LEAST_STABILITY = 0.25  # a call with less is in its group by luck
 
 
 def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
@@ -121,3 +122,14 @@ def stabilities(distances: np.ndarray, groups: np.ndarray, *, lumping: float, re
     each = pd.DataFrame(in_threads(resample, range(_RESAMPLES))).mean()
     each = each.fillna(each.groupby(groups).transform("mean"))  # some of a large group are never drawn
     return np.where(groups == NO_GROUP, np.nan, each)
+
+
+def stable_groups(
+    distances: np.ndarray, *, lumping: float, repeat: float, fewest: int = 2
+) -> tuple[np.ndarray, np.ndarray]:
+    """`group` and `stabilities`, without the calls that are in a group by luck and the groups of too few."""
+    groups = group(distances, lumping=lumping, repeat=repeat)
+    stability = stabilities(distances, groups, lumping=lumping, repeat=repeat)
+    groups[stability < _LEAST_STABILITY] = NO_GROUP
+    groups[np.bincount(groups + 1)[groups + 1] < fewest] = NO_GROUP
+    return by_size(groups), np.where(groups == NO_GROUP, np.nan, stability)
