@@ -91,9 +91,7 @@ elif automatic.empty and result.removed.empty:
         "If there should be some, check the preset and the channel."
     )
 if len(result.removed):
-    say(
-        f"Left out as machines, noise or rejected calls: {len(result.removed):,}. You can hear them below the examples."
-    )
+    say(f"Left out as machines, noise or rejected calls: {len(result.removed):,}. Hear them under Examples.")
 gone = [file for file in with_sound if file not in result.origins or not result.origins[file].path.exists()]
 # A copied recording is known again only by reading it whole, so just the first are checked for a change.
 gone = list(dict.fromkeys(gone + [file for file in with_sound[:50] if not result.has_audio(file)]))

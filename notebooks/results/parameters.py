@@ -48,7 +48,7 @@ rng = np.random.default_rng([seed, 3])  # no scene that the map learned from
 scenes = {f"scene {number}": chorus(8, rng, whistles_per_s=1, level_db=20) for number in range(8)}
 audio = {name: (scene.samples, RATE_HZ) for name, scene in scenes.items()}
 sets = {
-    "2 whistles a second (simulated)": (
+    "1 whistle a second (simulated)": (
         audio,
         pd.concat(one.contours.assign(file=name) for name, one in scenes.items()),
     )
