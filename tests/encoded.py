@@ -12,6 +12,7 @@ def encode(path, samples, codec="aac", rate=48_000, *, picture_s=None, sound_s=0
     """`picture_s` and `sound_s` say when each starts, and the packets between the times `gap` are lost."""
     samples = np.asarray(samples, np.float32).reshape(len(samples), -1)
     width, tags = samples.shape[1] // max(1, tracks), more.pop("tags", {})
+    bits_per_s = more.pop("bits_per_s", min(96_000, 2 * rate))
     with av.open(str(path), "w", options=more) as container:
         container.metadata.update(tags)
         sounds = [container.add_stream(codec, rate, layout=LAYOUTS[width]) for _ in range(tracks)]
@@ -26,7 +27,7 @@ def encode(path, samples, codec="aac", rate=48_000, *, picture_s=None, sound_s=0
         for number, sound in enumerate(sounds):
             if codec in ("wavpack", "libmp3lame"):
                 sound.codec_context.format = "fltp"
-            sound.codec_context.bit_rate = min(96_000, 2 * rate) * width
+            sound.codec_context.bit_rate = bits_per_s * width
             own = np.ascontiguousarray(samples[:, number * width : (number + 1) * width])
             for at in [*range(0, len(own), 1024), None]:
                 frame = None

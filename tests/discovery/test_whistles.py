@@ -4,6 +4,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from encoded import encode
 from seas import add, hiss, pulses, scene, sweep
 
 from dolphinlab.datasets import ships, voices
@@ -16,6 +17,7 @@ from dolphinlab.discovery.result_tables import calls_table
 from dolphinlab.discovery.sound.scales import PRESETS, choose_scales
 from dolphinlab.discovery.sound.spans import cut, depth, runs
 from dolphinlab.discovery.sound.spectrogram import Sound
+from dolphinlab.files.audio import read_audio
 
 DOLPHIN = PRESETS["dolphin"]
 RISE, ARCH = (6_000, 13_000), 7_000 + 6_000 * np.sin(np.linspace(0, np.pi, 50))
@@ -42,6 +44,20 @@ def test_three_crossing_whistles_each_keep_their_own_line(seed):
     assert calls["overlap"].tolist() == [True] * 3
     assert calls["duration_s"].tolist() == pytest.approx([1] * 3, abs=0.03)
     assert all(error_hz(found, k, 1 + 0.1 * k, 1, knots).max() < 350 for k, knots in enumerate(shapes))
+
+
+@pytest.mark.parametrize("bits_per_s", [48_000, 64_000])
+def test_what_opus_copies_to_a_higher_band_is_no_whistle(tmp_path, bits_per_s):
+    samples = hiss(8)
+    for number, knots_hz in enumerate([RISE, ARCH, RISE[::-1]] * 2):
+        add(samples, 1 + number, sweep(knots_hz, 0.6, amplitude=0.1))
+    _, calls = surveyed(*read_audio(encode(tmp_path / "a.opus", samples, "libopus", bits_per_s=bits_per_s)))
+    assert calls["onset_s"].tolist() == pytest.approx([1, 2, 3, 4, 5, 6], abs=0.02)
+
+
+def test_a_faint_whistle_above_a_loud_one_stays_if_it_goes_its_own_way():
+    samples = add(hiss(3), 1, sweep([6e3, 9e3], 0.8, amplitude=0.2) + sweep([14e3, 20e3], 0.8))
+    assert len(surveyed(samples)[1]) == 2
 
 
 def test_steep_loops_in_reverberation_over_a_burst_pulse():

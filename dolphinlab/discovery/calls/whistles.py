@@ -22,6 +22,9 @@ _DOUBT = 0.5  # only the chance above this speaks for a whistle
 _EVEN_CALLS = 0.3  # as much as this many min_call_s of certainty gives a score of one half
 _COPY_SHARE, _COPY_BINS = 0.7, 1.5  # this much of a copy lies this near to where a copy would
 _SIDEBAND_BINS = 22
+_SWEEP_BINS = 6  # flatter whistles are parallel by chance
+_GHOST_DB = 10  # a codec's ghost of a whistle is at least so much fainter
+_PARALLEL_BINS, _PARALLEL_FRAMES = 0.6, 12  # and keeps a distance from it so exactly, for so long
 _OWN_SHARE = 0.4  # of its evidence, a whistle must have this share to itself
 
 
@@ -68,30 +71,42 @@ def _trimmed(lines: Lines, seen: WhistleMap, shortest: int) -> Iterator[_Part]:
 def _is_copy(ours: np.ndarray, theirs: np.ndarray, weaker: bool) -> bool:
     """Whether a line is an overtone of another, or a weaker sideband beside it. Both count bins from 0 Hz."""
     places = [2 * theirs, 3 * theirs]
-    # Two flat whistles are parallel by chance.
-    if (
-        weaker
-        and np.ptp(theirs) > 4 * _COPY_BINS
-        and abs(offset := np.median(ours - theirs)) < _SIDEBAND_BINS
-    ):
+    if weaker and np.ptp(theirs) > _SWEEP_BINS and abs(offset := np.median(ours - theirs)) < _SIDEBAND_BINS:
         places.append(theirs + offset)
     near = abs(ours - places)[:, 1:] < _COPY_BINS + abs(ours[1:] - ours[:-1]) / 2
     return near.sum(axis=1).max() > _COPY_SHARE * (len(ours) - 1)
 
 
-def _copies(lines: Lines, first_bin: int, scores: np.ndarray) -> np.ndarray:
+def _is_ghost(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Whether a line runs parallel above a sweep, at one distance or at several in turn.
+
+    Opus saves bits by filling high bands with copies of lower ones.
+    """
+    offsets = np.sort(ours - theirs)
+    alike = offsets.searchsorted(offsets + _PARALLEL_BINS) - offsets.searchsorted(offsets - _PARALLEL_BINS)
+    parallel = (offsets > 0) & (alike >= _PARALLEL_FRAMES)
+    return np.ptp(theirs) > _SWEEP_BINS and parallel.mean() > _COPY_SHARE
+
+
+def _copies(lines: Lines, ratio: np.ndarray, first_bin: int, scores: np.ndarray) -> np.ndarray:
     """The map leaves out most overtones and sidebands. The rest show only over a whole line."""
     starts, stops, pitches = lines.starts, lines.stops, lines.bins + first_bin
     copies, origins = np.zeros(len(starts), bool), lines.edges[:-1] - starts
+    levels_db = 10 * np.log10(np.maximum(along(ratio, *lines), 1))
     for j in np.flatnonzero(scores > 0.5):
         firsts, lasts = np.maximum(starts, starts[j]), np.minimum(stops, stops[j])
         for i in np.flatnonzero((lasts - firsts >= _COPY_SHARE * (stops - starts)) & (scores > 0) & ~copies):
-            ours, theirs = (pitches[origins[one] + firsts[i] : origins[one] + lasts[i]] for one in (i, j))
-            copies[i] = i != j and _is_copy(ours, theirs, scores[i] < scores[j])
+            if i == j:
+                continue
+            ours, theirs = (slice(origins[one] + firsts[i], origins[one] + lasts[i]) for one in (i, j))
+            faint = (levels_db[theirs] - levels_db[ours]).mean() > _GHOST_DB
+            copies[i] = _is_copy(pitches[ours], pitches[theirs], scores[i] < scores[j]) or (
+                faint and _is_ghost(pitches[ours], pitches[theirs])
+            )
     return copies
 
 
-def _scored(parts: list[_Part], scales: Scales) -> list[Whistle]:
+def _scored(parts: list[_Part], ratio: np.ndarray, scales: Scales) -> list[Whistle]:
     """Each line is scored on the evidence that no stronger one has used."""
     if not parts:
         return []
@@ -104,7 +119,7 @@ def _scored(parts: list[_Part], scales: Scales) -> list[Whistle]:
     own = np.add.reduceat(evidence * ~shared(*lines, strengths), lines.edges[:-1])
     scores = own / (own + _EVEN_CALLS * scales.min_call_s / scales.hop_s) * (own > _OWN_SHARE * whole)
     scores[list(faint)] /= 2  # below one half, and so below every line that is sure
-    scores[_copies(lines, scales.bins.start, scores)] = 0
+    scores[_copies(lines, ratio, scales.bins.start, scores)] = 0
     return [Whistle(int(starts[i]), bins[i], scores[i]) for i in np.flatnonzero(scores)]
 
 
@@ -124,4 +139,4 @@ def trace(evidence: Evidence, scales: Scales, first: int = 0) -> tuple[list[Whis
             if b - a >= shortest:
                 lines.append(_Part(step * part.start + a, bins[a:b], chances[a:b], part.faint))
     pulsing = expit(seen.pulsed.max(axis=1)).repeat(2 * step)[: len(evidence.ratio)]
-    return _scored(lines, scales), pulsing
+    return _scored(lines, evidence.ratio, scales), pulsing
