@@ -1,5 +1,6 @@
 """The command line. Each command imports its verb only when it runs, so that help is instant."""
 
+import gc
 import logging
 import sys
 from contextlib import suppress
@@ -323,6 +324,7 @@ def notebooks(
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # importing and compiling make many objects, and little garbage
     log = logging.getLogger("dolphinlab")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

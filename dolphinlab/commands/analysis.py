@@ -58,13 +58,14 @@ _LIKE_NOISE, _MACHINE = "like the examples of noise", "a machine's pitch or rhyt
 
 
 def _collect(
-    transcripts: Iterable[tuple[str, Survey, Transcript]], scales: Scales, out: Path
+    transcripts: Iterable[tuple[str, Survey, Transcript]], scales: Scales, dimensions: int, out: Path
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The calls and the patterns. Contours and descriptions are bulky, so they go to disk file by file."""
     records, rows = [np.empty(0, CALL)], [np.empty((0, 3), int)]
     columns: dict[str, list] = {"files": [], "ids": [], "types": [], "confidence": []}
     pattern_files: list[str] = []
-    layout, raw = description_rows(np.empty(0), np.empty((0, STEPS, 1))).dtype, out / "descriptions.raw"
+    layout = description_rows(np.empty(0), np.empty((0, STEPS, dimensions))).dtype
+    raw = out / "descriptions.raw"
     with atomic(out / "contours.csv") as scratch, scratch.open("w") as contours, raw.open("wb") as described:
         contours.write("id,time_s,frequency_hz\n")
         for name, survey, transcript in transcripts:
@@ -76,12 +77,11 @@ def _collect(
                 contours.writelines(
                     f"{call_id},{t},{hz:.0f}\n" for t, hz in zip(times_s.tolist(), points_hz.tolist())
                 )
-            for at in range(0, len(kept) + 1, _AT_ONCE):
+            for at in range(0, len(kept), _AT_ONCE):
                 part, before = slice(at, at + _AT_ONCE), np.count_nonzero(kept[:at])
                 own = transcript.descriptions[part][kept[part]]
                 own = description_rows(ids[before : before + len(own)], own)
                 described.write(own.tobytes())
-            layout = own.dtype
             records.append(calls)
             rows.append(transcript.patterns)
             pattern_files += [name] * len(transcript.patterns)
@@ -182,7 +182,9 @@ def _fill(claimed: Claim, recordings: Recordings, task: Task) -> pd.DataFrame:
         transcripts = recordings.transcripts(repertoire, digest(out / REPERTOIRE)[:32])
     parts = [calls_table(np.empty(0, CALL), recordings.scales).assign(reason="")]
     transcripts = _noting_removed(transcripts, recordings.scales, parts)
-    calls, patterns = _collect(transcripts, recordings.scales, out)
+    calls, patterns = _collect(
+        transcripts, recordings.scales, repertoire.dimensions if repertoire else 1, out
+    )
     table, dense = recordings.table(), dense_table(recordings.dense, recordings.scales)
     calls = task.marks.onto(calls) if task.marks else calls
     if repertoire and task.grow and len(calls):

@@ -1,5 +1,6 @@
 """First use compiles the kernels, and numba does so on one core. A second process takes those of learning."""
 
+import gc
 import inspect
 import subprocess
 import sys
@@ -58,4 +59,5 @@ def compiling_ahead() -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    gc.disable()  # it would take a tenth of the time
     learn_from_a_toy()

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from dolphinlab.commands.screening import is_dead
+from dolphinlab.commands.screening import glimpse
 from dolphinlab.errors import InputError
 from dolphinlab.files.audio import open_audio
 from dolphinlab.progress import progress
@@ -32,7 +32,7 @@ def _hear(path: Path, describer: ClipDescriber, channel: int) -> dict[str, Any]:
     length, rate_hz = segment_length(audio.frames, audio.rate_hz), describer.rate_hz_
     segments = (audio.read(start, start + length) for start in range(0, audio.frames, length))
     description = (
-        None if is_dead(audio) else describe(segments, audio.rate_hz, rate_hz, describer.projection_)
+        describe(segments, audio.rate_hz, rate_hz, describer.projection_) if glimpse(audio) else None
     )
     status = audio.status
     if description is None:

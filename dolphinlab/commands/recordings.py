@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from dolphinlab.commands.screening import copies, is_dead
+from dolphinlab.commands.screening import copies, glimpse
 from dolphinlab.commands.workers import Job, Runner, fingerprint, finish
 from dolphinlab.discovery.calls.boxes import Box, survey_boxes
 from dolphinlab.discovery.calls.excerpts import Recording
@@ -42,6 +42,7 @@ class Source:
     """A file that can be analysed."""
 
     audio: Audio
+    glimpse: bytes
     clip: bool
     sensitivity: float = 1.0
     skip_s: float = 0.0
@@ -72,11 +73,11 @@ def check(
             raise InputError(f"it lasts over {longest_s:g} s, too long for a clip of one call")
         if skip_s >= audio.duration_s and skip_s:
             raise InputError(f"it ends within the first {skip_s:g} s, which are left out")
-        if is_dead(audio):
+        if not (seen := glimpse(audio)):
             raise InputError(f"channel {channel} is dead: it holds only silence or a constant")
         sha256 = digest(path)
         audio.verify()  # a recorder may still be writing it
-        return Source(replace(audio, sha256=sha256), clip, sensitivity, skip_s)
+        return Source(replace(audio, sha256=sha256), seen, clip, sensitivity, skip_s)
     except InputError as error:
         return re.sub(f"^({re.escape(str(path))}|{re.escape(path.name)}) ", "it ", str(error))
     except OSError as error:
@@ -91,8 +92,10 @@ def check_all(files: Mapping[str, Path], settings: Settings) -> dict[str, Source
     if all(isinstance(source, str) for source in found.values()):
         reasons = [f"{name}: {reason}" for name, reason in list(found.items())[:_NAMED]]
         raise InputError("\n  ".join(["None of the recordings can be analysed.", *reasons]))
-    sounds = {name: source.audio for name, source in found.items() if isinstance(source, Source)}
-    return found | {name: f"it is a copy of {original}" for name, original in copies(sounds).items()}
+    sources = {name: source for name, source in found.items() if isinstance(source, Source)}
+    sounds = {name: source.audio for name, source in sources.items()}
+    originals = copies(sounds, {name: source.glimpse for name, source in sources.items()})
+    return found | {name: f"it is a copy of {original}" for name, original in originals.items()}
 
 
 def _sound(audio: Audio) -> Sound:
@@ -183,16 +186,17 @@ class Recordings(Mapping[str, Recording]):
         return len(self.sources)
 
     def transcripts(self, repertoire: Repertoire, key: str) -> Iterator[tuple[str, Survey, Transcript]]:
-        """Apply a repertoire, which `key` identifies, to every recording."""
+        """Apply a repertoire, which `key` identifies, to every recording that holds a call."""
         if any(source.boxes is not None for source in self.sources.values()):  # the user knows best
             repertoire = replace(repertoire, knows_noise=False)
         size = partial(self._size, own_function=bool(repertoire.describer))
         jobs = [
             Job(self._path(name, key), transcribe, self.__getitem__, name, repertoire, *size(name))
             for name in self
+            if len(self[name].survey.calls)
         ]
         finish(jobs, self._run, "Decoding")
-        return ((name, self[name].survey, load_part(self._path(name, key), Transcript)) for name in self)
+        return ((job.name, self[job.name].survey, load_part(job.path, Transcript)) for job in jobs)
 
     def _row(self, name: str, channel: int) -> tuple:
         if name not in self.sources:

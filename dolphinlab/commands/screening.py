@@ -23,9 +23,9 @@ _SHIFT_S = 5  # by which a conversion may move the sound or change its length
 _SAME_SOUND = 0.7  # a correlation
 
 
-def _first_sound(audio: Audio) -> int | None:
-    """The sample at which a channel comes alive, if ever. Few need more than a glimpse."""
-    levels, glitches, at, rest = np.empty(0, np.float32), 0, 0, None
+def glimpse(audio: Audio) -> bytes | None:
+    """A digest of the block in which a channel comes alive, or None if it is dead. Few need more than one."""
+    levels, glitches, rest, audio = np.empty(0, np.float32), 0, None, replace(audio)
     for start, stop in ((0, _GLIMPSE_FRAMES), (_GLIMPSE_FRAMES, None)):
         for block in audio.blocks(start, stop):
             rest = np.sort(block)[len(block) // 2] if rest is None else rest
@@ -33,14 +33,9 @@ def _first_sound(audio: Audio) -> int | None:
             glitches += int(far.sum())
             levels = np.union1d(levels, block[moved & ~far])
             if glitches > _GLITCHES or len(levels) >= _LEVELS:
-                return at + int(moved.argmax())
-            at += len(block)
-    return None
-
-
-def is_dead(audio: Audio) -> bool:
-    """A triggered recorder that stored nothing was listening all the same."""
-    return not audio.contents.triggered and _first_sound(replace(audio)) is None
+                return hashlib.sha256(block.data).digest()
+    # A triggered recorder that stored nothing was listening all the same, and is no copy of another.
+    return bytes(audio.path) if audio.contents.triggered else None
 
 
 def _samples_digest(audio: Audio, start: int = 0, stop: int | None = None) -> bytes:
@@ -48,12 +43,6 @@ def _samples_digest(audio: Audio, start: int = 0, stop: int | None = None) -> by
     for block in replace(audio).blocks(start, stop):
         summary.update(block.data)
     return summary.digest()
-
-
-def _glimpse(audio: Audio) -> Hashable:
-    """What the first sound is. Recordings without any are alike, but no copies."""
-    at = _first_sound(replace(audio))
-    return audio.path if at is None else _samples_digest(audio, at, at + _GLIMPSE_FRAMES)
 
 
 def _middle_digest(audio: Audio) -> bytes:
@@ -71,14 +60,13 @@ def _split(
     return [part for part in parts.values() if len(part) > 1]
 
 
-def _same_samples(sounds: Mapping[str, Audio]) -> list[list[str]]:
+def _same_samples(sounds: Mapping[str, Audio], glimpses: Mapping[str, bytes]) -> list[list[str]]:
     """Each test costs more than the one before, and is made only on the files that are still alike."""
 
     def by_sound(key: Callable[[Audio], Hashable], names: list[str]) -> Iterable[Hashable]:
         return in_processes(key, (sounds[name] for name in names), len(names))
 
-    groups = _split([list(sounds)], lambda name: (sounds[name].rate_hz, sounds[name].frames))
-    groups = _split(groups, _glimpse, by_sound)
+    groups = _split([list(sounds)], lambda name: (sounds[name].rate_hz, sounds[name].frames, glimpses[name]))
     groups = _split(groups, _middle_digest, by_sound)  # all may begin with the same tone
     unsure = [group for group in groups if len({sounds[name].sha256 for name in group}) > 1]
     same_bytes = [group for group in groups if len({sounds[name].sha256 for name in group}) == 1]
@@ -112,8 +100,8 @@ def _namesakes(names: Iterable[str]) -> list[list[str]]:
     return pairs + _split(crowds, lambda name: PurePosixPath(name).parent)
 
 
-def copies(sounds: Mapping[str, Audio]) -> dict[str, str]:
-    """For each copy, the recording that stands for it."""
+def copies(sounds: Mapping[str, Audio], glimpses: Mapping[str, bytes]) -> dict[str, str]:
+    """For each copy, the recording that stands for it. Each comes with its `glimpse`."""
 
     def preference(name: str) -> tuple:
         """Lossless sound, then a video, by which logs go, then the plainest name."""
@@ -122,7 +110,7 @@ def copies(sounds: Mapping[str, Audio]) -> dict[str, str]:
         return form, len(path.parts), len(path.stem), suffix != ".wav", name
 
     originals: dict[str, str] = {}
-    for group in _same_samples(sounds):
+    for group in _same_samples(sounds, glimpses):
         original, *others = sorted(group, key=preference)
         originals |= dict.fromkeys(others, original)
     for group in _namesakes(sounds.keys() - originals.keys()):

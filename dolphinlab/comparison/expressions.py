@@ -14,8 +14,10 @@ from numba import njit
 from dolphinlab.comparison.alignment import END, GAP
 from dolphinlab.comparison.sequences import Sequences
 from dolphinlab.errors import InputError
+from dolphinlab.threads import in_threads
 
 WILDCARD = ".*"
+_PER_THREAD = 1_000_000  # rules times sounds
 _BITS = 63  # of a signed 64-bit number
 _NAME = r"(?:\\.|[^\s()|\\])+"
 _ELEMENT = re.compile(rf"\s*(?:\(((?:\\.|[^()|\\])+)\|((?:\\.|[^()|\\])+)\)|({_NAME}))", re.DOTALL)
@@ -141,5 +143,10 @@ def matches(rules: np.ndarray, sequences: Sequences) -> np.ndarray:
     No wildcard is ever reconsidered, and the time is linear in the sequence.
     """
     found = np.zeros((len(rules), len(sequences.lengths)), bool)
-    _matches(np.ascontiguousarray(rules), sequences.codes, sequences.bounds, found)
+    rules, step = np.ascontiguousarray(rules), 1 + _PER_THREAD // max(1, len(sequences.codes))
+
+    def fill(first: int) -> None:
+        _matches(rules[first : first + step], sequences.codes, sequences.bounds, found[first : first + step])
+
+    list(in_threads(fill, range(0, len(rules), step)))
     return found

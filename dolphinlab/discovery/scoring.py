@@ -5,8 +5,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numba import njit
-from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
 _FEWEST = 5  # calls that a true type needs to count in `type_f1`
 _LEAST_SHARE = 0.5  # of their joint span, which a found call and a true one must share
@@ -96,6 +94,9 @@ def types_found(truth: pd.DataFrame, calls: pd.DataFrame) -> np.ndarray:
 
 def agreement(labels: np.ndarray, types: np.ndarray) -> dict[str, float]:
     """The adjusted Rand index, in which each untyped call stands alone, and the mean F1 of the true types."""
+    from scipy.optimize import linear_sum_assignment  # both are slow to import
+    from sklearn.metrics import adjusted_rand_score
+
     alone, numbered = -1 - np.arange(len(types)), np.unique(types, return_inverse=True)[1]
     codes = np.where(types == "", alone, numbered)
     table = pd.crosstab(labels, types)
@@ -121,6 +122,8 @@ def _names_at(table: pd.DataFrame, column: str, times_s: np.ndarray) -> np.ndarr
 
 def homogeneity(truth: pd.DataFrame, patterns: pd.DataFrame, step_s: float = 0.002) -> float:
     """How far a frame's pattern tells its true label, inside true calls. Noise counts as one more pattern."""
+    from sklearn.metrics import homogeneity_score  # slow to import
+
     labels, found = [], []
     for file, rows in truth.groupby("file"):
         times_s = np.arange(step_s / 2, rows["offset_s"].max(), step_s)

@@ -52,8 +52,9 @@ def _audio_below(folder: Path) -> list[Path]:
     if not seen:
         raise InputError(f"{folder} cannot be read ({closed[0].strerror}).")
     sounds = [path for path in found if path.suffix.lower() in _READ]
-    converted = {path.with_suffix("") for path in sounds}
-    sounds += [p for p in found if p.suffix.lower() in _CONVERTERS and p.with_suffix("") not in converted]
+    if raw := [path for path in found if path.suffix.lower() in _CONVERTERS]:
+        converted = {path.with_suffix("") for path in sounds}
+        sounds += [path for path in raw if path.with_suffix("") not in converted]
     dead_links = [path for path in found if not path.suffix and not os.path.exists(path)]
     return sorted([*sounds, *dead_links, *(Path(error.filename) for error in closed)])
 

@@ -27,7 +27,7 @@ from filelock import Timeout
 from dolphinlab.errors import InputError, plain_errors
 from dolphinlab.files.archives import FORMAT_VERSION
 from dolphinlab.files.atomic import write_text
-from dolphinlab.files.ownership import HIDDEN, drafting, lock, owned, publish, written
+from dolphinlab.files.ownership import HIDDEN, drafting, lock, names_in, owned, publish, written
 from dolphinlab.files.ownership import digest as digest
 
 RUN = "run.json"
@@ -118,7 +118,7 @@ class Claim:
             patterns = [*self.run["outputs"], *_earlier_outputs(self.folder, self.earlier)]
         figures = set() if self.repeated else written(self.folder, FIGURES)
         # A pattern without a wildcard is a name: a file of the old run must not stay under it.
-        in_the_way = {*_matching(self.draft, ["**/*"]), *patterns} - _matching(self.folder, self.shared)
+        in_the_way = {*names_in(self.draft), *patterns} - _matching(self.folder, self.shared)
         with lock(self.folder, "corrections"):
             if not self.repeated:
                 _refuse_corrected(self.folder)  # a review may have begun meanwhile

@@ -30,9 +30,9 @@ _NAMED = 5  # files in one message
 log = logging.getLogger("dolphinlab")
 
 
-def digest(path: Path) -> str:
+def digest(path: Path | str) -> str:
     """A fingerprint of a file's content."""
-    with path.open("rb") as stream:
+    with open(path, "rb", buffering=0) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
@@ -76,9 +76,19 @@ def _record(folder: Path, digests: Mapping[str, list[str]]) -> None:
     write_text(folder / LEDGER, json.dumps(read_ledger(folder) | dict(digests), indent=1, sort_keys=True))
 
 
+def names_in(folder: Path) -> list[str]:
+    """The paths of all files within a folder, but for our hidden ones. A study may have 100,000."""
+    names: list[str] = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != HIDDEN]
+        within = Path(parent).relative_to(folder).parts
+        names += ("/".join([*within, name]) for name in files)
+    return names
+
+
 def _present(folder: Path, names: Iterable[str]) -> dict[str, str]:
     """The digests of those files that exist. We write no links or folders, so these get none."""
-    paths = {name: folder / name for name in names if os.path.lexists(folder / name)}
+    paths = {name: folder / name for name in names if os.path.lexists(os.path.join(folder, name))}
     return {
         name: digest(path) if path.is_file() and not path.is_symlink() else "" for name, path in paths.items()
     }
@@ -140,8 +150,7 @@ def publish(
     unless it is `movable`: then it goes to a new subfolder kept-1, kept-2, ... Returns those that stay.
     The file `seal` leaves first and arrives last, so that it never lies among the files of another run.
     """
-    drafted = (path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
-    new = {path.as_posix(): digest(draft / path) for path in drafted if HIDDEN not in path.parts}
+    new = {name: digest(os.path.join(draft, name)) for name in names_in(draft)}
     with lock(folder, "files"), drafting(folder) as trash:
         present = _present(folder, {*new, *outdated})
         ours = owned(folder, present)
@@ -158,7 +167,7 @@ def publish(
         for name in sorted(leaving | aside, key=lambda name: name != seal):
             moves.append((folder / name, (shelf if name in aside else trash) / name, folder / name))
         for name in sorted(new.keys() - identical - staying, key=lambda name: name == seal):
-            moves.append((draft / name, folder / name, folder / name))
+            moves.append((draft / name, target := folder / name, target))
         _move_all(moves)
     if aside:
         log.warning(kept_message(aside, f"in {shelf}"))

@@ -3,7 +3,8 @@
 import dataclasses
 import re
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,23 +28,25 @@ DESCRIPTIONS = "descriptions.npy"
 T = TypeVar("T")
 
 
-def _stored(record: Any) -> list[str]:
-    """The fields that make a record what it is. A user's function is none: it cannot be stored."""
-    return [field.name for field in dataclasses.fields(record) if field.compare]
+@cache
+def _stored(kind: Any) -> dict[str, Any]:
+    """The fields that make a record what it is, with their types. A user's function cannot be stored."""
+    hints = typing.get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.compare}
 
 
 def flatten_record(record: Any, prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
-    for field in _stored(record):
+    for field in _stored(record.__class__):
         name, value = prefix + field, getattr(record, field)
         flat |= flatten_record(value, f"{name}.") if dataclasses.is_dataclass(value) else {name: value}
     return flat
 
 
-def build_record(kind: type[T], flat: Mapping[str, Any], prefix: str = "") -> T:
-    values, hints = {}, typing.get_type_hints(kind)
-    for field in _stored(kind):
-        name, hint = prefix + field, hints[field]
+def build_record(kind: Callable[..., T], flat: Mapping[str, Any], prefix: str = "") -> T:
+    values = {}
+    for field, hint in _stored(kind).items():
+        name = prefix + field
         values[field] = (
             flat[name]
             if name in flat

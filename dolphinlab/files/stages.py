@@ -8,7 +8,7 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 from zipfile import BadZipFile, ZipFile
@@ -33,6 +33,16 @@ def _raw(array: np.ndarray) -> memoryview:
     return array.ravel().view(np.uint8).data
 
 
+@cache
+def _spelt(dtype: np.dtype) -> str:
+    return json.dumps(dtype_to_descr(dtype))
+
+
+@cache
+def _dtype(text: str) -> np.dtype:
+    return descr_to_dtype(json.loads(text))
+
+
 def save_part(path: Path, record: Any) -> None:
     """Write nested dataclasses as a line of JSON, the arrays' bytes and a checksum.
 
@@ -40,7 +50,7 @@ def save_part(path: Path, record: Any) -> None:
     """
     flat = flatten_record(record)
     arrays = {name: flat.pop(name) for name in list(flat) if isinstance(flat[name], np.ndarray)}
-    layouts = {name: (dtype_to_descr(array.dtype), array.shape) for name, array in arrays.items()}
+    layouts = {name: (_spelt(array.dtype), array.shape) for name, array in arrays.items()}
     header = json.dumps([flat, layouts]).encode() + b"\n"
     with atomic(path) as scratch, scratch.open("wb") as stream:
         stream.writelines([header, *map(_raw, arrays.values()), _checksum(header, arrays.values())])
@@ -49,7 +59,7 @@ def save_part(path: Path, record: Any) -> None:
 def load_part(path: Path, kind: type[T]) -> T:
     with path.open("rb") as stream, suppress(ValueError, TypeError, MemoryError):
         flat, layouts = json.loads(header := stream.readline())
-        arrays = {name: np.empty(shape, descr_to_dtype(descr)) for name, (descr, shape) in layouts.items()}
+        arrays = {name: np.empty(shape, _dtype(text)) for name, (text, shape) in layouts.items()}
         for array in arrays.values():
             stream.readinto(_raw(array))
         if stream.read() == _checksum(header, arrays.values()):

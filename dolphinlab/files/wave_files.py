@@ -59,9 +59,11 @@ class AsDeclared:
         with _sound_file(self.path) as file:
             if start:
                 file.seek(start)
+            # libsndfile's own conversion to floats takes longer than all the reading.
+            kind, step = ("int16", 2**-15) if file.subtype == "PCM_16" else ("float32", 1)
             for at in range(start, stop, _PIECE_FRAMES):
-                block = file.read(min(_PIECE_FRAMES, stop - at), dtype="float32", always_2d=True)
-                yield at, block[:, self.channel - 1]
+                block = file.read(min(_PIECE_FRAMES, stop - at), dtype=kind, always_2d=True)
+                yield at, block[:, self.channel - 1] * np.float32(step)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ import inspect
 import math
 from base64 import b64encode
 from collections.abc import Callable
-from typing import Any, cast
+from io import BytesIO
+from typing import Any
 
 import av
 import numpy as np
@@ -59,14 +60,16 @@ def clip_bytes(samples: np.ndarray, rate_hz: float, *, slower: float = 1) -> byt
     sound = soxr.resample(sound - (sound.mean() if sound.size else 0), slowed_hz, out_hz)
     gain = _VOLUME / (np.abs(sound).max(initial=0) or 1)
     sound = np.pad(sound * gain, (0, out_hz // _TAILS_PER_S))
-    # libsndfile's MP3 encoder has no quick setting, and took a third of a report's time.
-    encoder = cast(av.AudioCodecContext, av.CodecContext.create("libmp3lame", "w"))
-    encoder.sample_rate, encoder.layout, encoder.format = out_hz, "mono", "fltp"
-    encoder.bit_rate = _BITS_PER_SAMPLE * out_hz
-    encoder.options = {"compression_level": "7", "cutoff": str(min(AUDIBLE_HZ, out_hz // 2))}
     frame = av.AudioFrame.from_ndarray(sound[None], format="fltp", layout="mono")
     frame.sample_rate = out_hz
-    return b"".join(map(bytes, [*encoder.encode(frame), *encoder.encode(None)]))
+    # An average bit rate is six times quicker to encode than a constant one.
+    options = {"abr": "1", "compression_level": "7", "cutoff": str(min(AUDIBLE_HZ, out_hz // 2))}
+    with av.open(file := BytesIO(), "w", "mp3") as container:
+        stream: Any = container.add_stream(
+            "libmp3lame", out_hz, options, layout="mono", format="fltp", bit_rate=_BITS_PER_SAMPLE * out_hz
+        )
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
 
 
 def clip_uri(samples: np.ndarray, rate_hz: float, *, slower: float = 1) -> str:

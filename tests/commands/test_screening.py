@@ -13,7 +13,7 @@ from seas import add, hiss, scene, sweep
 import dolphinlab
 from dolphinlab.commands import screening
 from dolphinlab.commands.recordings import check_all, survey_file
-from dolphinlab.files.audio import find_audio, open_audio, read_audio
+from dolphinlab.files.audio import Audio, find_audio, open_audio, read_audio
 from dolphinlab.files.comparison_inputs import read_observations
 from dolphinlab.settings import Settings
 
@@ -41,8 +41,8 @@ def skipped(folder):
 )
 def test_dead_is_no_sound_and_not_a_low_gain(tmp_path, samples, dead):
     sf.write(tmp_path / "a.wav", np.c_[hiss(5)[: len(samples)], samples], 48_000, "FLOAT")
-    assert screening.is_dead(open_audio(tmp_path / "a.wav", 2)) == dead
-    assert not screening.is_dead(open_audio(tmp_path / "a.wav"))
+    assert (screening.glimpse(open_audio(tmp_path / "a.wav", 2)) is None) == dead
+    assert screening.glimpse(open_audio(tmp_path / "a.wav"))
 
 
 def test_copies_are_known_by_their_samples(tmp_path):
@@ -59,11 +59,11 @@ def test_copies_are_known_by_their_samples(tmp_path):
 def test_files_that_differ_are_not_read_whole_to_tell(tmp_path, monkeypatch):
     for seed in range(3):
         sf.write(tmp_path / f"{seed}.wav", np.r_[np.zeros(48_000), hiss(9, seed=seed)], 48_000)
-    lengths, summed = [], screening._samples_digest
+    lengths, inspected = [], Audio._inspected
     monkeypatch.setattr(
-        screening, "_samples_digest", lambda *given: lengths.append(given[1:]) or summed(*given)
+        Audio, "_inspected", lambda *given: lengths.append(len(given[1])) or inspected(*given)
     )
-    assert skipped(tmp_path) == {} and all(stop - start < 200_000 for start, stop in lengths)
+    assert skipped(tmp_path) == {} and 0 < sum(lengths) < 3 * 100_000
 
 
 def test_a_video_beside_a_wav_counts_unless_that_is_its_own_sound(tmp_path):

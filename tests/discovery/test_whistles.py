@@ -47,7 +47,7 @@ def test_three_crossing_whistles_each_keep_their_own_line(seed):
 
 
 @pytest.mark.parametrize("bits_per_s", [48_000, 64_000])
-def test_what_opus_copies_to_a_higher_band_is_no_whistle(tmp_path, bits_per_s):
+def test_what_opus_copies_or_mirrors_is_no_whistle(tmp_path, bits_per_s):
     samples = hiss(8)
     for number, knots_hz in enumerate([RISE, ARCH, RISE[::-1]] * 2):
         add(samples, 1 + number, sweep(knots_hz, 0.6, amplitude=0.1))

@@ -5,7 +5,6 @@ How deep a gap is depends on the animal and on the room, so each dip is judged b
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.signal import find_peaks, peak_prominences, peak_widths
 
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spectrogram import TILE_FRAMES, background_tiles, decibels
@@ -34,6 +33,8 @@ def _usual_size(sizes: np.ndarray) -> float:
 
 def gaps(envelope_db: np.ndarray, scales: Scales, share: float = GAP_SHARE) -> np.ndarray:
     """The (start, stop) of the bottom of each dip that parts two calls."""
+    from scipy.signal import find_peaks, peak_prominences, peak_widths  # slow to import
+
     shortest, bridged = max(2, scales.frames(scales.min_call_s)), scales.frames(scales.gap_s)
     places = find_peaks(-envelope_db, plateau_size=(1, _PAUSE * shortest))[0]
     shape = peak_prominences(-envelope_db, places, wlen=_SHOULDERS * shortest)

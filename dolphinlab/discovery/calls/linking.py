@@ -23,8 +23,8 @@ def best_joins(joins: np.ndarray, chances: np.ndarray, needed: float) -> np.ndar
     The rows of `joins` begin with a line and its continuation.
     """
     joins, chances = joins[chances > _HOPELESS], chances[chances > _HOPELESS]
-    if not len(joins):
-        return joins
+    if all(len(set(ends)) == len(joins) for ends in joins.T[:2].tolist()):  # none compete, as is usual
+        return joins[chances > needed]
     tails, heads = (np.unique(lines, return_inverse=True)[1] for lines in joins.T[:2])
     # Each tail can also go to a place of its own, which stands for the whistle's end.
     each = np.arange(tails.max() + 1)

@@ -151,6 +151,8 @@ def _survey_block(
 def _buzzing(calls: np.ndarray, trains: np.ndarray, frames: int, scales: Scales) -> np.ndarray:
     """Which burst pulses are only a click train so quick that its clicks run together."""
     quick = trains[runs_together(trains["click_rate_hz"], scales)]
+    if not len(quick):
+        return np.zeros(len(calls), bool)
     inside = depth(np.column_stack([quick["start"], quick["stop"]]), frames) > 0
     return np.array(
         [call["kind"] == PULSED and inside[call["start"] : call["stop"]].mean() > 0.5 for call in calls], bool
@@ -160,6 +162,8 @@ def _buzzing(calls: np.ndarray, trains: np.ndarray, frames: int, scales: Scales)
 def mark_overlaps(calls: np.ndarray, frames: int, scales: Scales) -> np.ndarray:
     """Flag the whistles that share time with another. Returns the stretches that hold too many."""
     tonal = np.flatnonzero(calls["kind"] == TONAL)
+    if len(tonal) < 2:
+        return np.empty((0, 2), int)
     spans = np.column_stack([calls["start"][tonal], calls["stop"][tonal]])
     voices = depth(spans, frames)
     calls["overlap"][tonal] = [voices[start:stop].max() > 1 for start, stop in spans]

@@ -38,7 +38,11 @@ def train_parts(evidence: Evidence, core: range, first: int) -> list[Train]:
     times = clicks.find_clicks(evidence.broad_db)
     # The attacks of a run of loud calls are regular too, but they are no clicks.
     times = times[grey_opening(evidence.broad_db, 7)[np.rint(times).astype(int)] < LOUD_DB]
+    if len(times) < 2:
+        return []
     times = times[clicks.in_trains(times, evidence.broad_db[np.rint(times).astype(int)])]
+    if not len(times):
+        return []
     frames, begins, parts = np.rint(times).astype(int), clicks.train_starts(times), []
     for train in np.split(np.arange(len(times)), np.flatnonzero(begins)):
         if len(own := train[(frames[train] >= core.start) & (frames[train] < core.stop)]):

@@ -25,6 +25,7 @@ _SIDEBAND_BINS = 22
 _SWEEP_BINS = 6  # flatter whistles are parallel by chance
 _GHOST_DB = 10  # a codec's ghost of a whistle is at least so much fainter
 _PARALLEL_BINS, _PARALLEL_FRAMES = 0.6, 12  # and keeps a distance from it so exactly, for so long
+_MIRROR_BINS = 0.3  # less, since crossing whistles mirror each other by chance
 _OWN_SHARE = 0.4  # of its evidence, a whistle must have this share to itself
 
 
@@ -78,14 +79,15 @@ def _is_copy(ours: np.ndarray, theirs: np.ndarray, weaker: bool) -> bool:
 
 
 def _is_ghost(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """Whether a line runs parallel above a sweep, at one distance or at several in turn.
+    """Whether a line runs parallel above a sweep, at one distance or several in turn, or mirrors it.
 
-    Opus saves bits by filling high bands with copies of lower ones.
+    Opus saves bits by filling high bands with copies of lower ones, and its filters leak at their edges.
     """
     offsets = np.sort(ours - theirs)
     alike = offsets.searchsorted(offsets + _PARALLEL_BINS) - offsets.searchsorted(offsets - _PARALLEL_BINS)
     parallel = (offsets > 0) & (alike >= _PARALLEL_FRAMES)
-    return np.ptp(theirs) > _SWEEP_BINS and parallel.mean() > _COPY_SHARE
+    mirrored = abs(ours + theirs - np.median(ours + theirs)) < _MIRROR_BINS
+    return np.ptp(theirs) > _SWEEP_BINS and max(parallel.mean(), mirrored.mean()) > _COPY_SHARE
 
 
 def _copies(lines: Lines, ratio: np.ndarray, first_bin: int, scores: np.ndarray) -> np.ndarray:
@@ -128,7 +130,9 @@ def trace(evidence: Evidence, scales: Scales, first: int = 0) -> tuple[list[Whis
     # The map knows frames that overlap by half, so of closer ones it gets every second or fourth.
     step = 2 ** max(0, round(np.log2(scales.window_s / scales.hop_s / 2)))
     ratio, first_bin = np.ascontiguousarray(evidence.ratio[::step]), scales.bins.start
-    seen = map_where(evidence.stirring()[::step], ratio, first_bin, first // step)
+    if not (stirring := evidence.stirring()[::step]).any():
+        return [], np.zeros(len(evidence.ratio), np.float32)
+    seen = map_where(stirring, ratio, first_bin, first // step)
     longest_gap = min(LONGEST_GAP, scales.frames(_FADE_GAPS * scales.gap_s) // step)
     linked = link(find_pieces(seen), seen, ratio, first_bin, longest_gap)
     lines, shortest = [], max(2, scales.frames(scales.min_call_s))

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from dolphinlab.discovery.calltypes.grouping import CLEAN_REPEAT
 from dolphinlab.discovery.patterns.dtw import References, all_pairs
@@ -60,6 +61,12 @@ class Catalogue:
         return {name: np.flatnonzero(self.types == name) for name in np.unique(self.types).tolist()}
 
     @cached_property
+    def _by_type(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The types' names, the number of each example's type, and each type's reach."""
+        names, members = np.unique(self.types, return_inverse=True)
+        return names, members, np.array([self.reach[rows].max() for rows in self._members.values()])
+
+    @cached_property
     def stabilities(self) -> dict[str, float]:
         """Of each type that has one: the mean of its examples'."""
         known = {
@@ -97,15 +104,18 @@ class Catalogue:
         is_example = distances[calls, closest] < _SAME
         distances[is_example, closest[is_example]] = np.inf
 
-        names, members = np.unique(self.types, return_inverse=True)
-        of_type = [distances[:, rows] for rows in self._members.values()]
-        to_types = np.column_stack([near(part) for part in of_type])
+        names, members, reaches = self._by_type
+        nearest = np.full((len(calls), len(names), NEAREST), np.inf)
+        _keep_nearest(np.ascontiguousarray(distances, np.float32), members, nearest)
+        to_types = near(nearest)
+        # Neighbours that a type lacks count as middling, or one example would outvote a crowd.
         middling = np.partition(distances, rank := min(2 * NEAREST, len(members)) - 1, axis=1)[:, rank]
-        votes = [_vote(part, own, middling) for part, own in zip(of_type, to_types.T)]
-        best = np.where(is_example, members[closest], np.argmin(votes, axis=0))
+        stand_ins = np.maximum(middling[:, None], to_types)[..., None].repeat(NEAREST, axis=2)
+        votes = near(np.concatenate([nearest, stand_ins], axis=2))
+        votes = np.where(np.bincount(members) < NEAREST, votes, to_types)
+        best = np.where(is_example, members[closest], votes.argmin(axis=1))
 
-        reach = np.array([self.reach[rows].max() for rows in self._members.values()])[best]
-        to_best = to_types[calls, best]
+        reach, to_best = reaches[best], to_types[calls, best]
         types = np.where((to_best <= reach) | is_example, names[best], "")
         to_types[calls, best] = np.inf
         rival = np.minimum(to_types.min(axis=1), _NO_RIVAL * reach)
@@ -140,15 +150,19 @@ class Catalogue:
 
 
 def near(distances: np.ndarray) -> np.ndarray:
-    """Each row's mean over its NEAREST least finite distances."""
-    nearest = np.sort(distances, axis=1)[:, :NEAREST]
+    """The mean over the NEAREST least finite distances along the last axis."""
+    nearest = np.sort(distances)[..., :NEAREST]
     known = np.isfinite(nearest)
-    totals, counts = np.where(known, nearest, 0).sum(axis=1), known.sum(axis=1)
-    return np.where(counts > 0, totals / counts.clip(1), np.inf)
+    totals, counts = np.where(known, nearest, 0).sum(axis=-1), known.sum(axis=-1)
+    return np.where(counts > 0, totals / np.maximum(counts, 1), np.inf)
 
 
-def _vote(to_examples: np.ndarray, to_type: np.ndarray, middling: np.ndarray) -> np.ndarray:
-    """How near a type counts. Neighbours that it lacks are middling, or one example would outvote a crowd."""
-    if to_examples.shape[1] >= NEAREST:
-        return to_type
-    return near(np.column_stack([to_examples, *[np.maximum(middling, to_type)] * NEAREST]))
+@njit(cache=True, nogil=True)
+def _keep_nearest(distances: np.ndarray, members: np.ndarray, nearest: np.ndarray) -> None:
+    """Fill in [call, type, rank], which starts infinite: the least distances to each type's examples."""
+    for call in range(len(distances)):
+        for example in range(len(members)):
+            distance, own = distances[call, example], members[example]
+            for rank in range(NEAREST):
+                if distance < nearest[call, own, rank]:
+                    distance, nearest[call, own, rank] = nearest[call, own, rank], distance

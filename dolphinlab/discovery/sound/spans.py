@@ -10,12 +10,13 @@ from dolphinlab.discovery.sound.scales import Scales
 
 def runs(mask: np.ndarray) -> np.ndarray:
     """The start and stop of each run of True."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.concatenate([[False], mask, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def join(spans: np.ndarray, gap: int) -> np.ndarray:
     """Merge neighbouring spans that lie no more than `gap` frames apart."""
-    if not len(spans):
+    if len(spans) < 2:
         return spans
     apart = spans[1:, 0] - spans[:-1, 1] > gap
     return np.column_stack([spans[np.r_[True, apart], 0], spans[np.r_[apart, True], 1]])
