@@ -72,8 +72,8 @@ def _collect(
             kept = transcript.accepted
             calls = survey.calls[kept]
             ids = call_ids(name, calls, scales)
-            for call, start, call_id in zip(np.flatnonzero(kept).tolist(), calls["start"], ids.tolist()):
-                times_s, points_hz = contour_points(start, survey.line_hz(call), scales)
+            for call, call_id in zip(np.flatnonzero(kept).tolist(), ids.tolist()):
+                times_s, points_hz = contour_points(survey.sound_starts[call], survey.line_hz(call), scales)
                 contours.writelines(
                     f"{call_id},{t},{hz:.0f}\n" for t, hz in zip(times_s.tolist(), points_hz.tolist())
                 )

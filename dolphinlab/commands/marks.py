@@ -97,6 +97,7 @@ class Marks:
             if examples is not None:
                 path = _as_file(examples, scratch / "examples.csv", with_paths=True)
                 tables["examples"] = read_examples(path, files, columns=chosen)
+            of_examples = {ours: chosen[ours] for ours in sorted(chosen.found)}
             if calls is not None:
                 path = _as_file(calls, scratch / "boxes.csv", with_paths=False)
                 tables["calls"] = read_annotations(path, files, columns=chosen)
@@ -111,12 +112,11 @@ class Marks:
                 )
             else:
                 marks._take_examples(tidy)
-        if isinstance(examples, str | os.PathLike):
-            where = os.path.abspath(os.path.expanduser(examples))
+        if isinstance(examples, str | os.PathLike):  # how to read them again, without the boxes' own words
             marks.facts["examples_from"] = {
-                "examples": where,
-                "noise": labels,
-                "columns": dict(columns or {}),
+                "examples": os.path.abspath(os.path.expanduser(examples)),
+                "noise": sorted(noises.intersection(tables["examples"]["type"])),
+                "columns": of_examples,
             }
         return marks
 

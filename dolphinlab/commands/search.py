@@ -130,8 +130,7 @@ def _hear(path: Path, channel: int, box: Box | None, scales: Scales, *, asked: b
     boxed = measure_box(sound, scales, box)
     if asked and boxed.call["kind"] == CLICKS:
         raise InputError(_NO_CLICKS)
-    heard = Lone.of(boxed.line_hz, boxed.ratio)
-    return heard.trimmed(box.band(scales), scales) if asked else heard
+    return Lone.of(boxed.line_hz, boxed.recording(sound, scales).alone(0, boxed.ratio, scales))
 
 
 def _box(onset_s: float | None, offset_s: float | None, *band_hz: float | None) -> Box | None:

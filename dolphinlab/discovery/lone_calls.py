@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from dolphinlab.discovery.calls.excerpts import Recording
-from dolphinlab.discovery.calls.measurements import CALL, PULSED, TONAL, beneath
+from dolphinlab.discovery.calls.measurements import CALL, PULSED, TONAL
 from dolphinlab.discovery.calls.survey import Survey
 from dolphinlab.discovery.calltypes.cues import drawn_line
 from dolphinlab.discovery.learning import PatternModels, without_types
@@ -19,7 +18,6 @@ from dolphinlab.discovery.sound.spectrogram import Sound
 from dolphinlab.settings import Settings
 
 _FEWEST_TEACHERS = 100  # of the way to describe a line; clean lines need fewer than sounds do
-_LOUD_LINE, _LOUD_BAND = 5, 2  # times the background; a path through mere noise picks its loudest cells
 _SILENCE = Sound.of(np.empty(0, np.float32), 1)
 _ALL_IS_SIGNAL = Forest(np.zeros(1, int), np.full((1, 3), -1), np.ones(1))  # one leaf
 
@@ -43,16 +41,6 @@ class Lone(Recording):
         return cls(
             _SILENCE, Survey(frames, call, line_hz, np.empty(0), call[:0], np.empty((0, 2), int)), ratio
         )
-
-    def trimmed(self, band: slice, scales: Scales) -> "Lone":
-        """Without the silence that a loosely drawn box leaves at its ends."""
-        line_hz, ratio = self.survey.lines_hz, next(self.excerpts(self.spans(), scales))
-        if len(line_hz):
-            loud = uniform_filter1d(beneath(ratio, scales.places(line_hz))[0], 3) > _LOUD_LINE
-        else:
-            loud = ratio[:, band].mean(axis=1) > _LOUD_BAND
-        span = slice(loud.argmax(), len(loud) - loud[::-1].argmax())
-        return Lone.of(line_hz[span], ratio[span])
 
     def excerpts(self, spans: np.ndarray, scales: Scales) -> Iterator[np.ndarray]:
         line = scales.places(self.survey.lines_hz)

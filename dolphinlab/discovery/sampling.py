@@ -129,7 +129,7 @@ def read_pieces(
             busy[start:stop] = True
         trace, frames = np.full(len(ratio), np.nan), first + np.arange(len(ratio))
         for whistle in recording.whistles(*span) if call < 0 else [call]:
-            line, at = recording.survey.line_hz(whistle), frames - recording.survey.calls["start"][whistle]
+            line, at = recording.survey.line_hz(whistle), frames - recording.survey.sound_starts[whistle]
             sounding = (at >= 0) & (at < len(line))
             trace[sounding] = scales.places(line[at[sounding]])
         return Piece(floored(ratio), trace, core, ~maximum_filter1d(busy, patch_size // 2 + 1))

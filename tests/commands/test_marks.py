@@ -51,6 +51,15 @@ def test_examples_name_types_which_a_regrouping_and_a_new_season_keep(audio, tmp
     assert later.calls["type"].tolist() == ["t01", "Brush", "Nassau"]
 
 
+def test_a_study_is_redone_although_only_its_boxes_needed_a_column_and_a_noise(audio, tmp_path):
+    boxes("a.wav", ["up", "over"]).to_csv(tmp_path / "marks.csv", index=False)
+    own = boxes("a.wav", ["", "", "boat", "", ""]).rename(columns={"label": "What"})
+    study = Study.discover(
+        audio, examples=tmp_path / "marks.csv", calls=own, noise="boat", columns={"type": "What"}
+    )
+    assert study.redo(states=4).calls["type"].tolist() == ["up", "over", "up", "over"]
+
+
 def test_labels_that_tell_only_the_kind_name_nothing(audio):
     calls = dolphinlab.discover(audio, examples=boxes("a.wav", ["Whistle"] * 6))
     assert sorted(set(calls["type"])) == ["t01", "t02", "t03"]

@@ -49,6 +49,29 @@ def test_each_box_is_one_call_of_its_kind():
     assert found.calls["click_rate_hz"][2] == pytest.approx(25, abs=1)
 
 
+@pytest.mark.parametrize("amplitude", [0.005, 0.05])
+@pytest.mark.parametrize("harmonic", [1, 2])  # the map leaves an overtone out
+def test_a_loose_box_keeps_its_times_and_its_line_ends_with_the_whistle(amplitude, harmonic):
+    knots_hz = np.array([6_000, 9_000])
+    sound = sweep(knots_hz, 0.5, amplitude=amplitude) + sweep(2 * knots_hz, 0.5, amplitude=amplitude)
+    found = surveyed(add(hiss(4), 1.5, sound), (1, 2.6, harmonic * 5_500, harmonic * 9_500))
+    (call,) = found.calls
+    assert call[["start", "stop", "kind"]].tolist() == (200, 520, TONAL)
+    assert call[["lead", "tail"]].tolist() == pytest.approx((100, 120), abs=6)
+    assert (call["start_hz"], call["end_hz"]) == pytest.approx(harmonic * knots_hz, abs=400)
+
+
+def test_the_line_in_a_loose_box_does_not_go_on_along_the_next_whistle():
+    samples = add(add(hiss(4), 1, sweep([7_000, 12_000], 0.5)), 1.6, sweep([8_000, 11_000], 0.9))
+    assert error_hz(surveyed(samples, (0.9, 1.8, 6_500, 12_500)).line_hz(0), [7_000, 12_000]) < 150
+
+
+def test_a_burst_is_as_loud_in_a_loose_box_as_in_a_tight_one():
+    samples = add(hiss(4), 1.5, 0.03 * sounds.burst("squawk").samples)
+    loose, tight = surveyed(samples, (1, 2.6), (1.5, 1.95)).calls
+    assert loose["kind"] == PULSED and loose["snr_db"] == pytest.approx(tight["snr_db"], abs=0.5)
+
+
 def test_a_burst_over_a_click_train_is_pulsed():
     samples = add(add(hiss(3), 0.5, pulses(25, 2, amplitude=1.5)), 1, 0.01 * sounds.burst("squawk").samples)
     assert surveyed(samples, (1, 1.45, 6_000, 12_000), (1.6, 2.4)).calls["kind"].tolist() == [PULSED, CLICKS]

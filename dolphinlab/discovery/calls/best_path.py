@@ -10,6 +10,7 @@ from dolphinlab.discovery.sound.spectrogram import decibels
 _NOISE_DB, _CEILING_DB = 4.0, 20.0  # only the contrast between these draws a path
 _STEP_DB, _LEAP_DB = 1.5, 0.05  # the price of each bin that a path moves in a frame, and of their square
 _STANDS_OUT = 4.0  # times the background
+_WORTH_DB = 2.5  # the gain that a frame needs to pay its way; a path through mere noise gets less
 _OWN_BINS = 3  # to each side of a path
 
 
@@ -49,6 +50,19 @@ def complete_line(known: np.ndarray, gains: np.ndarray, ratio: np.ndarray, band:
     on_tone = gains[np.arange(len(path)), path.astype(int) - band.start] > 0
     finer = np.where(on_tone, beneath(ratio, path)[1], path)
     return np.where(np.isnan(known), finer, known).clip(band.start, band.stop - 1).astype(np.float32)
+
+
+def supported(line: np.ndarray, known: np.ndarray, gains: np.ndarray, shortest: int) -> slice:
+    """The frames of a line from its first known one to its last, and beyond them while a tone goes on.
+
+    If none is known, it is the best run of tone, or all if that is under `shortest` frames.
+    """
+    worth = np.cumsum([0, *(gains[np.arange(len(line)), np.rint(line).astype(int)] - _WORTH_DB)])
+    if len(sure := np.flatnonzero(~np.isnan(known))):
+        return slice(worth[: sure[0] + 1].argmin(), sure[-1] + 1 + worth[sure[-1] + 1 :].argmax())
+    stop = np.argmax(worth - np.minimum.accumulate(worth))
+    start = worth[: stop + 1].argmin()
+    return slice(start, stop) if stop - start >= max(2, shortest) else slice(0, len(line))
 
 
 def is_pure(line: np.ndarray, ratio: np.ndarray, share: float) -> bool:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import grey_opening
 
-from dolphinlab.discovery.calls.best_path import complete_line, is_pure, tone_gains
+from dolphinlab.discovery.calls.best_path import complete_line, is_pure, supported, tone_gains
 from dolphinlab.discovery.calls.evidence import Evidence, weigh
 from dolphinlab.discovery.calls.excerpts import Recording, batches
 from dolphinlab.discovery.calls.measurements import CALL, erase_line, leading_line, measure
@@ -19,7 +20,7 @@ from dolphinlab.discovery.calls.survey import (
     mark_overlaps,
     quietly,
 )
-from dolphinlab.discovery.calls.trains import Train, train_calls, train_parts
+from dolphinlab.discovery.calls.trains import Train, runs_together, train_calls, train_parts
 from dolphinlab.discovery.calls.whistles import Whistle, trace
 from dolphinlab.discovery.sound.scales import Scales
 from dolphinlab.discovery.sound.spans import depth
@@ -45,6 +46,7 @@ _FITS_OVER_PULSES, _FITS_OVER_CLICKS = 0.6, 0.35  # and over these sounds, only 
 _LINE_DB = 6.0  # what a path gains in a frame by keeping to any traced line
 _PURE_ALONE, _PURE_IN_CHORUS = 0.7, 0.3  # of a box's power, what a path holds if it follows a tone
 _FILLED = 4.0  # times the background, in a quarter of a box's band
+_SOUNDING = 2.0  # times the background, in the mean of a box's band
 _SURE_TONE_DB = 20.0
 _MOST_TOGETHER = np.iinfo(CALL["rank"]).max
 
@@ -141,6 +143,11 @@ def _fit(whistle: Whistle, span: slice, band: slice, scales: Scales) -> float:
     return in_time * min(1, (np.ptp(bins) + 2 * _SLACK_BINS) / height) ** 0.5
 
 
+def _is_neighbour(whistle: Whistle, span: slice) -> bool:
+    """Whether a whistle only reaches into a box."""
+    return min(span.stop, whistle.stop) - max(span.start, whistle.start) < _INSIDE * len(whistle.bins)
+
+
 def _traced(lines: Sequence[np.ndarray], pinned: np.ndarray, band: slice) -> np.ndarray:
     """The pins, then each of the lines that misses no pin and adds more than it repeats."""
     known = np.full(len(pinned), np.nan)
@@ -152,27 +159,46 @@ def _traced(lines: Sequence[np.ndarray], pinned: np.ndarray, band: slice) -> np.
     return np.where(np.isnan(pinned), known, pinned)
 
 
+def _sounding(ratio: np.ndarray, band: slice, scales: Scales) -> np.ndarray:
+    """The frames in which a band is loud for longer than a click."""
+    return (
+        grey_opening(ratio[:, band].mean(axis=1), max(3, scales.frames(scales.min_call_s) // 4)) > _SOUNDING
+    )
+
+
+def _hull(frames: np.ndarray) -> slice:
+    """From the first True to the last, or all if there is none."""
+    return slice(frames.argmax(), len(frames) - frames[::-1].argmax())
+
+
 def _line(
     heard: _Stretch, near: list[Whistle], span: slice, band: slice, pinned: np.ndarray, *, clicking: bool
 ) -> np.ndarray | None:
-    """The line through a box, or None if it holds no whistle."""
+    """The line through a box, which is NaN before and after the whistle; or None if it holds no whistle."""
     scales, ratio = heard.scales, heard.evidence.ratio[span]
     fits = np.array([_fit(whistle, span, band, scales) for whistle in near])
     fitting = [near[i] for i in np.argsort(-fits, kind="stable") if fits[i]]
+    fitting[1:] = [whistle for whistle in fitting[1:] if not _is_neighbour(whistle, span)]
     lines, gains = [_in_frames(whistle, span) for whistle in fitting], tone_gains(ratio)
     for line in lines:
         frames = np.flatnonzero(~np.isnan(line))
         gains[frames, np.rint(line[frames]).astype(int)] += _LINE_DB
     known = _traced(lines, pinned, band)
-    line = complete_line(known, gains, ratio, band)
+    path, line = complete_line(known, gains, ratio, band), np.full(len(ratio), np.nan, np.float32)
+    for whistle in near:  # the path must not go on along a neighbour, or its overtones
+        if _is_neighbour(whistle, span):
+            erase_line(gains, whistle.start - span.start, whistle.bins, scales.bins.start)
+    whistled = supported(path, known, gains, scales.frames(scales.min_call_s))
+    line[whistled] = path[whistled]
     if not np.isnan(pinned).all():
         return line
-    if np.mean(~np.isnan(known)) <= _TRACED:
+    filled = _hull(~np.isnan(line) | _sounding(ratio, band, scales))
+    if np.mean(~np.isnan(known[filled])) <= _TRACED:
         share = _PURE_ALONE if scales.voices == 1 else _PURE_IN_CHORUS
-        return line if is_pure(line, _within(ratio, band), share) else None
+        return line if is_pure(path[filled], _within(ratio[filled], band), share) else None
     if scales.voices == 1:  # whatever sounds together is one call, so the line must hold its power
         sure = [whistle._replace(start=whistle.start - span.start) for whistle in fitting]
-        return None if leading_line(_within(ratio, band), slice(0, len(line)), sure, scales) is None else line
+        return None if leading_line(_within(ratio, band), filled, sure, scales) is None else line
     needed = _FITS_OVER_PULSES if heard.pulsing[span].mean() > 0.5 else _FITS_OVER_CLICKS * clicking
     return line if fits.max() >= needed else None
 
@@ -197,8 +223,11 @@ def _train(heard: _Stretch, span: slice, band: slice, noise: np.ndarray) -> np.n
     calls, _ = train_calls(heard.sound, [Train(True, times, mean * len(times))], tiles, heard.scales)
     # A squawk may lie over a train. Between slow clicks it is quiet, while quick ones run together.
     is_filled = np.median(np.quantile(heard.evidence.ratio[span, band], 0.75, axis=1)) > _FILLED
-    is_slow = calls["click_rate_hz"][0] * 2 * heard.scales.window_s <= 1
-    return None if is_filled and is_slow else calls.reshape(())
+    return (
+        None
+        if is_filled and not runs_together(calls["click_rate_hz"][0], heard.scales)
+        else calls.reshape(())
+    )
 
 
 def _measure(
@@ -224,13 +253,17 @@ def _measure(
         is_own = line is not None and (abs(_in_frames(whistle, span) - line) < _SLACK_BINS).sum() > 2
         if whistle.score >= 0.5 and not is_own:
             erase_line(alone, whistle.start - span.start, whistle.bins, scales.bins.start)
-    if call is None or line is not None:
-        own = _within(alone, band) if line is None else ratio
-        call = measure(own, line, noise, scales, start=start, score=1.0)
+    own, line_hz = slice(0, stop - start), np.empty(0, np.float32)
+    if line is not None:
+        own = _hull(~np.isnan(line))
+        call = measure(ratio[own], line[own], noise, scales, start=start, score=1.0)
+        line_hz = scales.hertz(line[own]).astype(np.float32)
+    elif call is None:
+        own = _hull(_sounding(alone, band, scales))
+        call = measure(_within(alone[own], band), None, noise, scales, start=start, score=1.0)
     call["start"], call["stop"], call["score"] = start, stop, 1.0
-    return Boxed(
-        call, np.empty(0, np.float32) if line is None else scales.hertz(line).astype("f"), alone, noise
-    )
+    call["lead"], call["tail"] = own.start, stop - start - own.stop
+    return Boxed(call, line_hz, alone, noise)
 
 
 def measure_box(

@@ -38,10 +38,12 @@ class Recording:
         return np.flatnonzero((calls["start"] < stop) & (calls["stop"] > start) & (calls["kind"] == TONAL))
 
     def alone(self, call: int, ratio: np.ndarray, scales: Scales) -> np.ndarray:
-        """A call's excerpt, with the whistles of other animals painted over."""
+        """A call's excerpt without a box's silent ends, and with other animals' whistles painted over."""
+        start, stop, lead, tail = self.survey.calls[call][["start", "stop", "lead", "tail"]].item()
+        ratio = ratio[min(lead, len(ratio) - 1) : stop - start - tail]
         if scales.voices == 1:
             return ratio
-        ratio, starts = ratio.copy(), self.survey.calls["start"]
+        ratio, starts = ratio.copy(), self.survey.sound_starts
         for other in self.whistles(starts[call], starts[call] + len(ratio)):
             if other != call:
                 line = scales.places(self.survey.line_hz(other))

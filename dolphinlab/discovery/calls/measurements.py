@@ -17,6 +17,8 @@ CALL = np.dtype(
     [
         ("start", np.int64),  # frames
         ("stop", np.int64),
+        ("lead", np.int32),  # the silent frames that a person's box leaves before the call
+        ("tail", np.int32),  # and after it
         ("kind", np.int8),
         ("score", np.float32),
         ("rank", np.int8),  # among the calls that start in this frame, so that each has its own id

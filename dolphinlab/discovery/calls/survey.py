@@ -55,10 +55,16 @@ class Survey:
 
     @cached_property
     def _edges(self) -> np.ndarray:
-        return np.r_[0, np.cumsum((self.calls["stop"] - self.calls["start"]) * (self.calls["kind"] == TONAL))]
+        frames = self.calls["stop"] - self.calls["tail"] - self.sound_starts
+        return np.r_[0, np.cumsum(frames * (self.calls["kind"] == TONAL))]
+
+    @cached_property
+    def sound_starts(self) -> np.ndarray:
+        """The frame in which each call's sound and line begin. A person's box may start earlier."""
+        return self.calls["start"] + self.calls["lead"]
 
     def line_hz(self, call: int) -> np.ndarray:
-        """A call's fundamental in each of its frames. It is empty unless the call is tonal."""
+        """A call's fundamental in each frame that it sounds in. It is empty unless the call is tonal."""
         return self.lines_hz[self._edges[call] : self._edges[call + 1]]
 
 

@@ -111,7 +111,8 @@ class Mender:
 
     def _points(self, boxed: Boxed, pins: Points) -> tuple[np.ndarray, np.ndarray]:
         """The contour's times and frequencies. It skips frames, so the pins are put among them."""
-        points = dict(zip(*contour_points(int(boxed.call["start"]), boxed.line_hz, self.scales)))
+        start = int(boxed.call["start"] + boxed.call["lead"])
+        points = dict(zip(*contour_points(start, boxed.line_hz, self.scales)))
         points |= {time_s: frequency_hz for time_s, frequency_hz in pins}
         times_s, points_hz = np.reshape(sorted(points.items()), (-1, 2)).T
         return times_s, points_hz
