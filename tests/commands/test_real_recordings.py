@@ -17,9 +17,11 @@ from dolphinlab.discovery.line_scoring import score_lines
     ("name", "preset", "least"),
     [
         ("whistle-scenes", "dolphin", {"f1": 0.98, "ari": 0.95, "type_f1": 0.93}),
-        ("orca", "orca", {"ari": 0.43}),  # one seed; the median of five is higher
+        ("orca", "orca", {"ari": 0.5}),  # one merge moves it by 0.05
         ("finch-gy6or6", "songbird", {"f1": 0.95, "ari": 0.96, "type_f1": 0.95, "homogeneity": 0.8}),
-        ("finch-bl26lb16", "songbird", {"f1": 0.9, "ari": 0.85, "type_f1": 0.7}),
+        ("finch-bl26lb16", "songbird", {"f1": 0.9, "ari": 0.95, "type_f1": 0.8}),
+        ("zebra-r402", "songbird", {"f1": 0.84, "ari": 0.8}),
+        ("canary", "songbird", {"f1": 0.92, "ari": 0.9}),
     ],
 )
 def test_call_types_agree_with_the_labels_and_with_our_table(real_data, tmp_path, name, preset, least):
