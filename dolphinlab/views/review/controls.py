@@ -1,6 +1,7 @@
 """The panel's rows of buttons, with their keys."""
 
 from html import escape
+from os.path import commonprefix
 
 from dolphinlab.files.tables import UNTYPED
 from dolphinlab.views.review.desk import PAGE, QUEUE, RECORDINGS, TABS, Desk, counted
@@ -36,7 +37,8 @@ def heading(desk: Desk, *, contours: bool) -> str:
     call, parts = desk.call, []
     if desk.tab == RECORDINGS:
         counts = desk.standing.calls["file"][~desk.standing.calls["rejected"]].value_counts().to_dict()
-        files = {file: f"{file} · {counts.get(file, 0):,}" for file in desk.window.durations_s}
+        folder = "".join(commonprefix(list(desk.window.durations_s)).rpartition("/")[:2])  # all share it
+        files = {file: f"{file[len(folder) :]} · {counts.get(file, 0):,}" for file in desk.window.durations_s}
         parts.append(menu("recording", files, desk.window.file, data_do="recording"))
     if call is not None:
         state = f"type {call.confidence:.0%} sure" if call.type else call.kind
