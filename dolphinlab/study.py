@@ -26,6 +26,7 @@ from dolphinlab.commands.contours import (
 from dolphinlab.commands.discover import run_discovery
 from dolphinlab.commands.evaluate import Evaluation
 from dolphinlab.commands.holdings import Holdings
+from dolphinlab.commands.marks import with_silent
 from dolphinlab.commands.reshaping import JOINED, REGROUPED, joined, regrouped, same_types, selected, sources
 from dolphinlab.commands.search import Like, Matches, find
 from dolphinlab.discovery.calltypes.own_functions import OwnFunction
@@ -252,8 +253,11 @@ class Study(Holdings):
             )
         if self._facts.get("calls"):
             boxes = self.calls.reindex(columns=["file", "onset_s", "offset_s", "low_hz", "high_hz", "label"])
-            covered = self.recordings["file"][self.recordings["status"].str.startswith("ok")]
-            files, taught = {name: files[name] for name in covered}, taught | {"calls": boxes}
+            boxes = with_silent(boxes, self.recordings)
+            files, taught = (
+                {name: files[name] for name in sorted({*boxes["file"]})},
+                taught | {"calls": boxes},
+            )
         options = Options(earlier=self._earlier)
         study = self._made_by(lambda how: run_discovery(files, settings, how, **taught), options)
         return study._with(settings)

@@ -53,7 +53,7 @@ _TABLES = ("calls.csv", "patterns.csv", "rules.csv", "recordings.csv", "contours
 TYPES = "types.csv"
 OUTPUTS = (*_TABLES, TYPES, REMOVED, DENSE, REPERTOIRE, DESCRIPTIONS, "report.html", *exports.OUTPUTS)
 _AT_ONCE = 2000  # descriptions, so that those of a long recording are not held twice
-_LIKE_REJECTED = "like calls rejected in review"
+LIKE_REJECTED = "like calls rejected in review"
 _LIKE_NOISE, _MACHINE = "like the examples of noise", "a machine's pitch or rhythm"
 
 
@@ -117,7 +117,7 @@ def _noting_removed(
     """Pass the transcripts on, and add to `removed` the detections that the forest took for noise."""
     for name, survey, transcript in transcripts:
         if not transcript.accepted.all():
-            reasons = np.where(transcript.like_rejected, _LIKE_REJECTED, _LIKE_NOISE)
+            reasons = np.where(transcript.like_rejected, LIKE_REJECTED, _LIKE_NOISE)
             removed.append(
                 calls_table(survey.calls, scales, files=name).assign(reason=reasons)[~transcript.accepted]
             )

@@ -5,19 +5,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from dolphinlab.commands.analysis import Options, rules_in
+from dolphinlab.commands.analysis import LIKE_REJECTED, Options, rules_in
 from dolphinlab.commands.holdings import Holdings
 from dolphinlab.commands.workers import code_version
 from dolphinlab.discovery.calls.parameters import PARAMETERS, whistle_parameters
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
 from dolphinlab.discovery.lone_calls import Lone, line_in_frames, repertoire_for
 from dolphinlab.discovery.regrouping import grow, regroup
+from dolphinlab.discovery.rejections import features_of
 from dolphinlab.discovery.repertoire import Repertoire, call_ids
 from dolphinlab.discovery.result_tables import calls_table, dense_table, patterns_table
 from dolphinlab.discovery.sound.scales import Scales
@@ -164,6 +166,14 @@ def traced_study(
     calls, dense = _calls(boxes, points, lines, scales), dense_table({}, scales)
     repertoire = replace(known, clips=traces.clips) if known else repertoire_for(lines, settings)
     descriptions = _described(lines, repertoire)
+    if known and known.rejections:
+        refused = known.rejections.refuses(features_of(calls, descriptions))
+        if refused.any():
+            log.warning(f"Contours that are left out ({LIKE_REJECTED}): {refused.sum()}. See removed.csv.")
+            dropped = calls[refused].assign(reason=LIKE_REJECTED)[removed.columns]
+            removed = pd.concat([removed, dropped]) if len(removed) else dropped
+            calls, descriptions = calls[~refused].reset_index(drop=True), descriptions[~refused]
+            points = list(compress(points, ~refused))
     if known:
         types, confidence = known.catalogue.assign(descriptions)
         calls = calls.assign(type=types, confidence=confidence.astype(float).round(4))
@@ -173,7 +183,7 @@ def traced_study(
     named = calls["type"][calls["type"] != ""]
     log.info(f"Contours: {len(calls)} ({len(calls) - len(named)} untyped). Types: {named.nunique()}.")
 
-    contours = pd.DataFrame(np.concatenate(points).round(6), columns=POINT)
+    contours = pd.DataFrame(np.concatenate([table[:0], *points]).round(6), columns=POINT)
     contours.insert(0, "id", np.repeat(calls["id"].to_numpy(), [len(own) for own in points]))
     patterns = patterns_table(np.empty((0, 3), int), scales)
     return kind(

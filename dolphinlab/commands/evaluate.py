@@ -14,7 +14,7 @@ import pandas as pd
 from dolphinlab.arguments import checked
 from dolphinlab.commands.analysis import Folder
 from dolphinlab.commands.own_folder import claim_own
-from dolphinlab.discovery.calls.boxes import Box
+from dolphinlab.discovery.calls.boxes import Box, outside_band
 from dolphinlab.discovery.performance import BOX, OUTCOMES, Performance, box_snr_db, outcomes, performance
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
@@ -120,7 +120,13 @@ class Evaluation:
         self.study: Any = None  # held, since the sound of a study of arrays goes when the study does
         with kept_warnings() as self.notes:
             marks, files = read_truth(truth, recordings, run, named, columns)
-            calls = calls[calls["file"].isin(files)]
+            calls, scales = calls[calls["file"].isin(files)], audio.scales
+            if (outside := outside_band(marks, scales)).any():
+                band = f"{scales.low_hz:g} to {scales.high_hz:g} Hz"
+                problem = f"{outside.sum()} annotations lie outside the band of {band}"
+                if outside.all():
+                    raise InputError(f"All {problem}. If they are in kHz, say so in their columns' names.")
+                log.warning(f"{problem}, and count as missed.")
             matches = outcomes(marks, calls)
             matches["snr_db"] = _snr_db(matches, audio, rng)
             self.result = performance(matches, marks, calls, files, rng)

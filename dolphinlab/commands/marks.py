@@ -13,7 +13,7 @@ import pandas as pd
 
 from dolphinlab.commands.recordings import Recordings, Source, check
 from dolphinlab.commands.workers import fingerprint
-from dolphinlab.discovery.calls.boxes import Box
+from dolphinlab.discovery.calls.boxes import Box, outside_band
 from dolphinlab.discovery.calls.survey import MAX_CLIP_FRAMES
 from dolphinlab.discovery.repertoire import call_ids
 from dolphinlab.discovery.result_tables import calls_table
@@ -39,6 +39,12 @@ _KINDS = {"signal", "call", "sound", "whistle", "tonal", "pulsed", "burst", "bur
 _KINDS |= {"click_train", "syllable", "song", "dolphin", "orca", "bird", "1", "true", "positive"}
 
 
+def with_silent(boxes: pd.DataFrame, recordings: pd.DataFrame) -> pd.DataFrame:
+    """With a row of only its name for each analysed recording without a box, which says that it is silent."""
+    silent = recordings["status"].str.startswith("ok") & ~recordings["file"].isin(boxes["file"])
+    return pd.concat([boxes, recordings.loc[silent, ["file"]]], ignore_index=True)
+
+
 def _as_file(source: Table, target: Path, *, with_paths: bool) -> Path:
     """A table in memory, or the corrected calls of a result folder, as a file that the readers take."""
     if not isinstance(source, pd.DataFrame):
@@ -51,6 +57,8 @@ def _as_file(source: Table, target: Path, *, with_paths: bool) -> Path:
         if with_paths:
             found = {name: str(audio) for name, audio in result.paths.items() if audio.exists()}
             source = source.replace({"file": found})
+        else:
+            source = with_silent(source, result.recordings)
     write_table(source, target)
     return target
 
@@ -107,9 +115,8 @@ class Marks:
         for name, table in tables.items():
             tidy = _tidy(table.assign(noise=table["type"].isin(noises)), settings.channel)
             if name == "calls":
-                marks._take_boxes(
-                    tidy, files, settings.channel, {*table.attrs["unread"], *table.attrs["doubtful"]}
-                )
+                covered = set(table.attrs["files"]).difference(table.attrs["unread"], table.attrs["doubtful"])
+                marks._take_boxes(tidy, files, settings, files.keys() - covered)
             else:
                 marks._take_examples(tidy)
         if isinstance(examples, str | os.PathLike):  # how to read them again, without the boxes' own words
@@ -126,12 +133,14 @@ class Marks:
         self.examples, self.facts["examples"] = table, fingerprint(rows.to_numpy().tolist())
 
     def _take_boxes(
-        self, table: pd.DataFrame, files: Mapping[str, Path], channel: int, unread: set[str]
+        self, table: pd.DataFrame, files: Mapping[str, Path], settings: Settings, unread: set[str]
     ) -> None:
-        wanted = ~table["noise"]
+        wanted, channel, scales = ~table["noise"], settings.channel, settings.scales
         for reason, lost in {
             "in recordings that were not given": ~table["file"].isin(list(files)),
             f"in another channel than {channel}; see --channel": table["channel"] != channel,
+            "at one instant, which serves only for --examples": table["onset_s"] == table["offset_s"],
+            f"outside the band of {scales.low_hz:g} to {scales.high_hz:g} Hz": outside_band(table, scales),
         }.items():
             if (lost := wanted & lost).any():
                 first = table[lost].iloc[0]

@@ -1,6 +1,7 @@
 """New studies from old ones, without going back to the audio: regrouping, selecting and joining."""
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ import pandas as pd
 from dolphinlab.commands.analysis import rules_in, with_call_rules
 from dolphinlab.commands.holdings import REVIEW_COLUMNS, REVIEWED, TABLES, Holdings
 from dolphinlab.comparison.selection import patterns_without
+from dolphinlab.discovery.calltypes import Catalogue
 from dolphinlab.discovery.regrouping import regroup
 from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.errors import InputError
@@ -101,8 +103,15 @@ def share_types(folders: Sequence[Path]) -> bool:
     return all(
         _alike(first, other, reviewed=reviewed)
         and {"", *first.catalogue.types} == {"", *other.catalogue.types}
-        and (reviewed or np.array_equal(first.catalogue.ids, other.catalogue.ids))  # or each grew on its own
         for other in others
+    )
+
+
+def _grew_apart(ours: Catalogue, theirs: Catalogue) -> bool:
+    """Whether each has given one number to a type of its own, so that the two have no example in common."""
+    numbered = {name for name in {*ours.types} & {*theirs.types} if re.fullmatch(r"t\d+", name)}
+    return any(
+        {*ours.ids[ours.types == name]}.isdisjoint(theirs.ids[theirs.types == name]) for name in numbered
     )
 
 
@@ -114,6 +123,7 @@ def _alike(ours: Repertoire | None, theirs: Repertoire | None, *, reviewed: bool
         grouped_alike
         and np.array_equal(ours.axes, theirs.axes)
         and np.array_equal(ours.founders, theirs.founders)
+        and not _grew_apart(ours.catalogue, theirs.catalogue)
     )
     named_alike = np.array_equal(ours.catalogue.types, theirs.catalogue.types)
     return kin and ours.draws_whistles == theirs.draws_whistles and (named_alike or reviewed)

@@ -16,6 +16,7 @@ from dolphinlab.threads import in_processes
 _FLICKER = 4 / 32768  # an idle converter wanders by a few steps of 16 bits
 _LEVELS = 5  # and takes fewer values than this around its rest, unlike a recording at a low gain
 _NOTHING = 1e-7  # less than a step of 24 bits
+_CODEC_NOTHING = 1e-5  # what a lossy codec makes of silence
 _GLITCHES = 8  # samples that may stand out, as when the power comes on
 _GLIMPSE_FRAMES = 1 << 13
 _MATCH_HZ, _MATCH_S = 8_000, 2
@@ -26,10 +27,11 @@ _SAME_SOUND = 0.7  # a correlation
 def glimpse(audio: Audio) -> bytes | None:
     """A digest of the block in which a channel comes alive, or None if it is dead. Few need more than one."""
     levels, glitches, rest, audio = np.empty(0, np.float32), 0, None, replace(audio)
+    nothing = _CODEC_NOTHING if audio.contents.lossy else _NOTHING
     for start, stop in ((0, _GLIMPSE_FRAMES), (_GLIMPSE_FRAMES, None)):
         for block in audio.blocks(start, stop):
             rest = np.sort(block)[len(block) // 2] if rest is None else rest
-            moved, far = (np.abs(block - rest) > limit for limit in (_NOTHING, _FLICKER))
+            moved, far = (np.abs(block - rest) > limit for limit in (nothing, _FLICKER))
             glitches += int(far.sum())
             levels = np.union1d(levels, block[moved & ~far])
             if glitches > _GLITCHES or len(levels) >= _LEVELS:

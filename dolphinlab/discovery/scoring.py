@@ -104,7 +104,10 @@ def agreement(labels: np.ndarray, types: np.ndarray) -> dict[str, float]:
     f1 = 2 * table.to_numpy() / (true_sizes[:, None] + found_sizes) * (table.columns != "")
     f1 = f1[true_sizes >= _FEWEST]
     paired = f1[linear_sum_assignment(-f1)].sum()
-    return {"ari": adjusted_rand_score(labels, codes), "type_f1": float(paired / max(1, len(f1)))}
+    return {
+        "ari": adjusted_rand_score(labels, codes),
+        "type_f1": float(paired / len(f1)) if len(f1) else np.nan,
+    }
 
 
 def score(truth: pd.DataFrame, calls: pd.DataFrame) -> dict[str, float]:

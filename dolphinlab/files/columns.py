@@ -26,13 +26,16 @@ SYNONYMS = {
     "audiofile audio_filename audio_file_name wav_file wavfile source_file notated_path, media_file_name "
     "media_file, recording, recording_name, filepath file_path audio_path media_file_path, begin_path, "
     "path, video_file video_filename",
-    "onset_s": "onset, begin_time, start start_time starttime begin onset_time time_start t_start from",
-    "offset_s": "offset, end_time, end endtime stop stop_time offset_time time_end t_end finish to",
-    "duration_s": "duration, delta_time call_length call_duration, dur",
+    "onset_s": "onset, begin_time, start start_time starttime begin onset_time time_start t_start from "
+    "startsec time_in",
+    "offset_s": "offset, end_time, end endtime stop stop_time offset_time time_end t_end finish to "
+    "endsec stopsec time_out until",
+    "duration_s": "duration, delta_time call_length call_duration, dur, length",
     "low_hz": "low_freq low, low_frequency min_freq min_frequency bottom_freq freq_min freq_low fmin f_min",
     "high_hz": "high_freq high, high_frequency max_freq max_frequency top_freq freq_max freq_high fmax f_max",
     "type": "manual_id, type label annotation call_type calltype, call class category tags tag labels "
-    "syllable species, common_name, scientific_name, species_code, auto_id, top1match, name",
+    "syllable species vocalisation vocalization, common_name, scientific_name, species_code, auto_id, "
+    "top1match, name",
     "channel": "channel, chan",
     "confidence": "confidence",
     "context": "context, behaviour behavior, behavioural_state behavioral_state behaviour_state "
@@ -73,6 +76,7 @@ class Choices(dict[str, str]):
         self.found: set[str] = set()
         self.seen: dict[str, None] = {}
         self.said: set[str] = set()
+        self.tier = ""  # of a TextGrid that had several
         for typed, theirs in columns.items():
             ours = _ALIASES.get(key := column_key(str(typed)), key)
             if ours not in SYNONYMS:
@@ -176,6 +180,8 @@ class Sheet:
         values, key = numbers(self.cells, ours, self.source), self.theirs[ours]
         if _UNKNOWN_UNIT.fullmatch(key):
             raise self.doubt(f"{self.typed(ours)} must be converted to seconds.")
+        if key.endswith(_CLOCKS) and (bare := (values > 0) & ~self.cells[ours].str.contains(":")).any():
+            raise self.doubt(f"row {bare.idxmax()} of {self.typed(ours)} has no colon. Write times as 1:30.")
         if (unit := _stated_unit(key, ours) or 1) == 1:
             return values
         return values.where(self.cells[ours].str.contains(":"), (values * unit).round(9))

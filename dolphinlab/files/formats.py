@@ -4,7 +4,7 @@ import logging
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.claims import CORRECTIONS
 from dolphinlab.files.columns import Choices, InDoubt, Sheet, name_columns, read_sheet
 from dolphinlab.files.corrections import Corrections
+from dolphinlab.files.names import sounds_of_table
 from dolphinlab.files.tables import (
     UNTYPED,
     WrongTable,
@@ -33,6 +34,7 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:eE+-]*")
 _AUDACITY = re.compile(rf'\s*"?{_NUMBER.pattern}"? *\t')  # a time where other tables have a header
 _TIER_SIZE = re.compile(r'"(?:Interval|Text)Tier"\s*\n(?:.*\n){3}\D*(\d+)')
 _START = re.compile(r"(?:^|_)(?:onset|start|begin)")
+_OF_A_SOUND = re.compile(r"type|label|call|sound|signal|whistle|song|syllable|vocal|note")
 # Text beside the calls that is no label.
 _REMARKS = re.compile(r"view|kind|dataset|indir|folder|annotator|.*(?:note|comment|file|path|date|time).*")
 
@@ -110,7 +112,10 @@ def _textgrid_calls(text: str, path: Path, choices: Choices) -> pd.DataFrame:
     elif len(filled) > 1:
         filled = [tier for tier in filled if tier["class"] == "IntervalTier"] or filled
     names = listed(repr(tier["name"]) for tier in tiers)
-    if len(filled) > 1:
+    if filled and len(tiers) > 1:  # where the usual tier is empty, another must not pass for it
+        choices.tier = choices.tier or filled[0]["name"]
+    strays = len(tiers) > 1 and not chosen and any(tier["name"] != choices.tier for tier in filled)
+    if len(filled) > 1 or strays or (filled and "type" in choices and not chosen):
         raise InDoubt(f"{path} has the tiers {names}. Choose the one of calls with --column type NAME.")
     for tier in filled:
         level = logging.WARNING if len(tiers) > 1 and not chosen else logging.INFO
@@ -174,20 +179,34 @@ def _labels(table: pd.DataFrame, sheet: Sheet) -> pd.Series:
     return labels.mask(labels.isin([UNTYPED, "NoID"]), "")
 
 
-def _unknown_labels(table: pd.DataFrame, sheet: Sheet) -> list[str]:
-    """Columns of words that may be the labels, in a table where we found none."""
-    if any(table["type"].tolist()) or sheet.chosen("type"):
-        return []
+def _other_labels(table: pd.DataFrame, sheet: Sheet) -> list[str]:
+    """The unused columns of words that could be labels."""
     others = [key for key in sheet.header if key in table and key not in (*sheet.theirs, "id", "overlap")]
     worded = [key for key in others if any(re.match(r"[^\W\d]", cell) for cell in map(str, table[key]))]
-    return [sheet.header[key] for key in worded if not _REMARKS.fullmatch(key)]
+    return [key for key in worded if not _REMARKS.fullmatch(key)]
+
+
+def _unknown_labels(table: pd.DataFrame, sheet: Sheet) -> list[str]:
+    """Columns that may be the labels, in a table where we found none."""
+    key = sheet.theirs.get("type", "")
+    if sheet.chosen("type"):
+        return []
+    if not any(table["type"].tolist()):
+        return [sheet.header[other] for other in _other_labels(table, sheet)]
+    # A name such as 'Hydrophone type' only looks like a label's.
+    if key.endswith(("type", "label")) and not _OF_A_SOUND.match(key) and table["type"].nunique() == 1:
+        for other in (other for other in _other_labels(table, sheet) if table[other].nunique() > 1):
+            rivals = f"{sheet.typed('type')} or {sheet.header[other]!r}"
+            raise sheet.doubt(f"type could be {rivals}. Choose with --column type NAME.")
+    return []
 
 
 def _no_calls(table: pd.DataFrame, sheet: Sheet) -> np.ndarray:
     """The rows that only show that their recording was searched."""
     untimed = (table["onset_s"].isna() & table["offset_s"].isna()).to_numpy()
     named_only = "file" in table and not is_raven(sheet) and (table["type"] == "").to_numpy()
-    none = untimed & (named_only | ("start_seconds" in sheet.header))  # DAS lists its unused labels so
+    unused = "start_seconds" in sheet.header and table["onset_s"].isna() & ~(table["offset_s"] > 0)  # of DAS
+    none = (untimed & named_only) | np.asarray(unused)
     reasons = {"are labelled nocall": table["type"].str.lower() == "nocall"}
     if "accepted" in table:
         reasons["were not accepted"] = table["accepted"].str.lower().isin(["0", "0.0", "false", "no"])
@@ -243,6 +262,11 @@ def _marks(sheet: Sheet, path: Path, audacity: bool) -> Marks:
         read_spans(sheet) if "onset_s" in sheet.theirs else sheet.cells.assign(onset_s=0.0, offset_s=np.inf)
     )
     table = table.assign(**_measures(table, sheet), type=_labels(table, sheet))
+    if (
+        sheet.theirs.get("file") == "notated_path" and "annot_path" in table
+    ):  # crowsetta may not know the sound
+        guesses = [sounds_of_table(PureWindowsPath(name).stem)[0] for name in table["annot_path"]]
+        table["file"] = table["file"].mask(table["file"].isin(["", "None"]), np.array(guesses, object))
     if "file" in table and not is_raven(sheet) and (nameless := table["file"] == "").any():
         raise InputError(f"{path}, row {nameless.idxmax()} names no file.")
     if sheet.theirs.get("file") == "in_file" and "folder" in table:

@@ -17,6 +17,7 @@ __all__ = ["Table", "as_text", "merge_ranges", "read_metadata", "require"]
 _RANGE = ("onset_s", "offset_s", "duration_s")
 _LIKE_A_TIME = re.compile(r"(?:^|_)(?:onset|offset|start|begin|end|stop)")
 _OF_AN_EVENT = re.compile(r"behav|context|bout|event|state|video|time|frame|sample|_(?:m?s|sec|min)$")
+_BARE_TIME = re.compile(r"(?:t[012]|in|out|time|duration)(?:_(?:m?s|sec|seconds|min))?")
 _ELAPSED = re.compile(r"\d+(?:[.,]\d+)?|0+:.*")
 
 
@@ -45,15 +46,20 @@ def _has_ranges(sheet: Sheet) -> bool:
             )
     if "onset_s" in theirs and "start_time" not in theirs:
         theirs["start_time"], cells["start_time"] = theirs["onset_s"], cells["onset_s"]
+    bare = [key for key in sheet.header if _BARE_TIME.fullmatch(key)]
+    given = cells.rename(columns={key: ours for key, ours in theirs.items() if key in _RANGE})
+    bare = [key for key in bare if key in given and any(map(_ELAPSED.fullmatch, given[key]))]
     for ours in _RANGE:
         theirs.pop(ours, None)
     unused = [key for key in sheet.header if _LIKE_A_TIME.search(key) and key not in theirs.values()]
-    names = listed(repr(sheet.header[key]) for key in unused)
     advice = "For times within the files, give --column onset_s NAME --column offset_s NAME."
     timed = [key for key in unused if key in cells and any(map(_ELAPSED.fullmatch, cells[key]))]
-    if len(list(filter(_OF_AN_EVENT.search, timed))) > 1:  # but not start_depth and end_depth
-        raise sheet.doubt(f"{names} seem to be a time range. {advice} If whole files count, remove them.")
+    for keys in (list(filter(_OF_AN_EVENT.search, timed)), bare):  # but not start_depth and end_depth
+        if len(keys) > 1:
+            names = listed(repr(sheet.header[key]) for key in keys)
+            raise sheet.doubt(f"{names} seem to be a time range. {advice} If whole files count, remove them.")
     if unused:
+        names = listed(repr(sheet.header[key]) for key in unused)
         sheet.say(f"whole files count, and {names} {'are' if unused[1:] else 'is'} not used. {advice}")
     return False
 
@@ -99,6 +105,13 @@ def _stretches(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     return table
 
 
+def _overlapping(table: pd.DataFrame) -> pd.Series:
+    """A name that rows share if their stretches overlap, as those of two animals at play do."""
+    ordered = table.sort_values(["file", "onset_s"], kind="stable")
+    reached_s = ordered.groupby("file")["offset_s"].cummax().groupby(ordered["file"]).shift()
+    return (~(ordered["onset_s"] < reached_s)).cumsum().astype(str).reindex(table.index)
+
+
 def read_metadata(source: Table, columns: Columns = None) -> pd.DataFrame:
     """`file, context, group, onset_s, offset_s`, indexed by row. A blank time is the file's start or end.
 
@@ -127,9 +140,9 @@ def read_metadata(source: Table, columns: Columns = None) -> pd.DataFrame:
     )
     if "subject" in labels:
         labels["subject"] = labels["subject"].replace("No focal subject", "")  # BORIS's word for a blank
-    same_sound = table["file"] + " " + table["onset_s"].astype(str)
+    same_sound = _overlapping(table[labels["context"] != ""])
     # Rows without a context are left out, and must not tie others together.
-    groups = read_groups(labels[labels["context"] != ""], same_sound[labels["context"] != ""])
+    groups = read_groups(labels[labels["context"] != ""], same_sound)
     found = table[["file"]].assign(context=labels["context"], group=groups).fillna("").astype(str)
     found = found.assign(onset_s=table["onset_s"], offset_s=table["offset_s"])
     return (found if start_times is None else found.assign(start_time=start_times)).set_axis(rows)

@@ -15,7 +15,7 @@ from dolphinlab.files.plain_tables import SOUND
 from dolphinlab.wording import listed
 
 _AUTOMATIC_TYPE = r"t\d+"
-_DETECTION = ("scales", "sensitivity", "clips")
+_DETECTION = ("format_version", "scales", "sensitivity", "clips")
 log = logging.getLogger("dolphinlab")
 
 
@@ -93,8 +93,9 @@ def _comparable(parts: Sequence[Part]) -> list[Part]:
     if numbered:
         log.warning(
             "Types, patterns and rules are not compared, because these calls do not share one repertoire: "
-            "t01 of one run is not t01 of another. Rates and the measures of all calls are. To compare "
-            "types, give all recordings those of one folder with dolphinlab annotate, after any review."
+            "a name may mean another type in each, or have been sought in only one. Rates and the measures of "
+            "all calls are. To compare types, annotate all recordings with the folder that has every type, "
+            "after any review and without --grow."
         )
     else:
         log.warning("These calls do not share one repertoire. Types of the same name count as the same.")
@@ -120,6 +121,7 @@ def pooled(parts: Sequence[Part], *, one_repertoire: bool) -> Part:
         if runs and not one_repertoire:
             parts = _comparable(parts)
     if unlike := [name for name in _DETECTION if any(run.get(name) != runs[0].get(name) for run in runs)]:
+        unlike = ["the version of dolphinlab"] if "format_version" in unlike else unlike
         log.warning(f"The runs differ in {listed(unlike)}, which can change rates and measures by itself.")
     calls = pd.concat(
         [part.calls.assign(part=number) for number, part in enumerate(parts)], ignore_index=True

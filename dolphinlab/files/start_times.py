@@ -10,7 +10,8 @@ _SHORT_DATE = r"(?P<year>\d\d)(?P<month>\d\d)(?P<day>\d\d)"
 _CLOCK = r"(?P<hour>\d\d)[-_.:h ]?(?P<minute>\d\d)[-_.:m ]?(?P<second>\d\d)s?"
 _FRACTION = r"(([.,]|_?(?=\d{3}(?!\d)))(?P<fraction>\d+))?(?!\d)"
 _OFFSET = r"(?P<sign>[-+])(?P<hours>0\d|1[0-4])(:?(?P<minutes>00|30|45)|(?<=:\d\d...))(?!\d)"
-_ZONE = rf"([ _]?\(?(UTC|GMT)?{_OFFSET}|(?P<utc>Z|[-_ ]?\(?(UTC|GMT))(?![A-Za-z]|[-+]\d\b))?"
+_HALF_DAY = r"([-_ \u202f]?(?P<half>[AP]M|[ap]m)(?![A-Za-z\d]))?"
+_ZONE = rf"{_HALF_DAY}([ _]?\(?(UTC|GMT)?{_OFFSET}|(?P<utc>Z|[-_ ]?\(?(UTC|GMT))(?![A-Za-z]|[-+]\d\b))?"
 # A year of two digits could be a day, so it counts only in the names of recorders that put it first.
 _STAMPS = [
     re.compile(pattern)
@@ -33,10 +34,12 @@ def _moment(parts: dict[str, str | None]) -> datetime:
         return int(parts.get(name) or 0)
 
     offset = timedelta(hours=number("hours"), minutes=number("minutes"))
+    hour, half = number("hour"), (parts.get("half") or "").upper()
+    hour = hour % 12 + 12 * (half == "PM") if half and hour <= 12 else hour
     stated = parts.get("sign") or parts.get("utc")
     return datetime(
         number("year") + (2000 if number("year") < 100 else 0),
-        *(number("month"), number("day"), number("hour"), number("minute"), number("second")),
+        *(number("month"), number("day"), hour, number("minute"), number("second")),
         microsecond=int((parts.get("fraction") or "").ljust(6, "0")[:6]),
         tzinfo=timezone(-offset if parts.get("sign") == "-" else offset) if stated else None,
     )

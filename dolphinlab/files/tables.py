@@ -21,6 +21,7 @@ from charset_normalizer import from_bytes
 from dolphinlab.errors import InputError
 from dolphinlab.files.atomic import write_text
 from dolphinlab.files.names import FileNames
+from dolphinlab.wording import listed
 
 UNTYPED = "(untyped)"  # stands for the empty type in formats that need a label
 TITLE_ROWS = 50  # how far down a header is looked for
@@ -106,7 +107,8 @@ def _shown(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _sheets(path: Path) -> Iterator[list[list[str]]]:
+def _sheets(path: Path) -> Iterator[tuple[list[list[str]], str]]:
+    """The rows of each sheet, and its title unless it is hidden."""
     import openpyxl  # slow to import, and seldom needed
 
     try:
@@ -119,7 +121,7 @@ def _sheets(path: Path) -> Iterator[list[list[str]]]:
         for merged in sheet.merged_cells.ranges:  # a cell merged downwards speaks for each of its rows
             for row in rows[merged.min_row : merged.max_row]:
                 row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-        yield rows
+        yield rows, sheet.title if sheet.sheet_state == "visible" else ""
 
 
 @lru_cache(maxsize=256)
@@ -164,6 +166,29 @@ def _text_rows(path: Path, required: Required) -> tuple[list[list[str]], str]:
     return rows, separator
 
 
+def _sheet_rows(path: Path, required: Required) -> list[list[str]]:
+    """The sheet that has most of the required columns. Several that have all would be read only in part."""
+    sheets = [
+        (rows, title, _header_row(rows, required)) for rows, title in _sheets(path) if any(map(any, rows))
+    ]
+    fitting = [
+        title
+        for rows, title, top in sheets
+        if title and required and not _lacking(rows[top], required) and any(map(any, rows[top + 1 :]))
+    ]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path} has several sheets with these columns: {listed(map(repr, fitting))}. "
+            "Paste them into one, or save the one that you mean as a file of its own."
+        )
+
+    def rank(sheet: tuple[list[list[str]], str, int]) -> tuple[bool, int]:
+        rows, title, top = sheet
+        return title not in fitting, len(_lacking(rows[top], required))
+
+    return min(sheets, key=rank)[0] if sheets else []
+
+
 def _body(rows: list[list[str]], top: int, path: Path) -> dict[int, list[str]]:
     """The rows of data below the header by their numbers, each as long as the header."""
     header, body = list(map(as_typed, rows[top])), {}
@@ -192,12 +217,10 @@ def read_table(path: str | os.PathLike[str], required: Required = (), likely: Re
     if not path.is_file():
         raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
     sought = [*required, *likely]
-    sheets = [(rows, "") for rows in _sheets(path)] if is_workbook(path) else [_text_rows(path, sought)]
-    filled = [sheet for sheet in sheets if any(map(any, sheet[0]))]
-    if not filled:
+    rows, separator = (_sheet_rows(path, sought), "") if is_workbook(path) else _text_rows(path, sought)
+    if not any(map(any, rows)):
         raise InputError(f"{path} is empty.")
-    tops = [(_header_row(rows, sought), rows, separator) for rows, separator in filled]
-    top, rows, separator = min(tops, key=lambda found: len(_lacking(found[1][found[0]], sought)))
+    top = _header_row(rows, sought)
     header = list(map(as_typed, rows[top]))
     if lacking := _lacking(header, required):
         wanted = " and no column ".join(" or ".join(map(repr, names)) for names in lacking)

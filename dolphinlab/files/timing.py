@@ -13,6 +13,7 @@ from dolphinlab.files.tables import numbers
 _ROUNDING_S = 0.001  # File Offset has fewer decimals than Begin Time
 _HOUR = re.compile(r"(\d\d?)[:h]\d\d(:\d\d(?:[.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(\d\d?)[/.-] ?(\d\d?)[/.-] ?(\d{4})\b,?")
+_TIMED = re.compile(r"\d:\d\d|\d{8}[ T]?\d{4}|\d ?[ap]m", re.IGNORECASE)  # a date alone is not midnight
 _SURE_DATE = re.compile(r"\d{4}[/.-]\d\d?[/.-]\d|(?:19|20)\d{6}|(?=.*\b\d{4}\b).*[a-z]{3}", re.IGNORECASE)
 
 
@@ -166,7 +167,11 @@ def iso_times(cells: pd.Series) -> pd.Series:
     for row, cell in cells.drop_duplicates().items():
         text = _YEAR_LAST.sub(r"\3-\2-\1" if day_first else r"\3-\1-\2", cell)
         text = re.sub(r"(?<=\d)h(?=\d\d$)", ":", text).replace("_", " ")
-        time = pd.to_datetime(text, errors="coerce") if _SURE_DATE.match(text) else pd.NaT
+        time = (
+            pd.to_datetime(text, errors="coerce")
+            if _SURE_DATE.match(text) and _TIMED.search(text)
+            else pd.NaT
+        )
         if cell and pd.isna(time):
             raise InputError(f"row {row}: {cell!r} is no date and time like 2024-06-03 08:30.")
         written[cell] = time.isoformat() if cell else ""

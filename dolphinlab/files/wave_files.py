@@ -35,6 +35,7 @@ _ENDS_EARLY = re.compile(
 )
 _CHUNK_NAME = re.compile(rb"[\w ]{4}")
 _TRAILING_CHUNK = re.compile(rb"LIST|guan|wamd|bext|iXML|id3 |ID3 |cue ")
+_UNREAD = "more follows than its header gives, and cannot be read; repair it in an audio editor"
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")
 _TAIL_BYTES = 1 << 16
 _FAR_BEYOND = 4
@@ -177,6 +178,9 @@ def open_wave(path: Path, channel: int) -> Contents | None:
             contents = replace(contents, remarks=(longer_than(frames / contents.rate_hz),))
         if form in _RIFF:
             places = [*_chunks(stream, 12, size), *_chunks(stream, trailer, size)]
+            data_end = max((stop for name, _, stop in places if name == b"data"), default=size)
+            if not frame_bytes and _sound_follows(stream, data_end, size):  # such as ADPCM
+                contents = replace(contents, remarks=(_UNREAD,))
             wanted = [place for place in places if place[0] in (b"guan", b"bext", b"harp")]
             chunks = {name: _read(stream, start, stop - start) for name, start, stop in wanted}
             contents = with_chunks(contents, chunks, channels, frame_bytes or 1)

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from dolphinlab import InputError, Settings, Study
 from dolphinlab.cli import app
+from dolphinlab.files.corrections import Corrections
 from dolphinlab.files.traces import are_contours, read_traces
 
 NAMES = list(SHAPES) * 6
@@ -69,6 +70,15 @@ def test_its_types_reach_audio_and_other_contours(study):
     other = Study.discover(traced(1).assign(file="elsewhere"), Settings(seed=1))
     assert study.join(other).calls["type"].tolist() == types(study) * 2
     assert study.redo(weights={"place": 0.5}).calls["id"].tolist() == study.calls["id"].tolist()
+
+
+def test_contours_like_the_rejected_ones_are_dropped_and_listed(study, tmp_path):
+    study.save(tmp_path / "found", report=False)
+    Corrections(tmp_path / "found").reject(study.calls["id"][study.calls["type"] == "t01"])
+    later = Study.open(tmp_path / "found").annotate(traced(1))
+    assert later.calls["type"].value_counts().to_dict() == {"t02": 6, "t03": 6}
+    assert later.removed["reason"].tolist() == ["like calls rejected in review"] * 6
+    assert set(later.contours["id"]) == set(later.calls["id"])
 
 
 def test_the_band_opens_to_a_contour_just_beyond_it_and_strays_are_listed():

@@ -128,6 +128,42 @@ def test_a_recording_that_the_calls_do_not_cover_is_no_effort(audio, tmp_path):
         Study.discover({"c": (scene(SHAPES[:6], seed=7), RATE_HZ)}).join(study)
 
 
+def test_a_recording_is_silent_only_if_the_boxes_name_it(audio):
+    sounds = {"a.wav": audio / "a.wav"} | {name: (hiss(2, seed=ord(name)), RATE_HZ) for name in "bc"}
+    study = Study.discover(sounds, calls=pd.concat([boxes("a.wav", ["up"]), pd.DataFrame({"file": ["b"]})]))
+    assert study.recordings["status"].tolist() == ["ok", "ok", "skipped: your calls do not cover it"]
+    assert study.redo(seed=1).recordings["status"].tolist() == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [({"offset_s": 0.4871}, "at one instant"), ({"low_hz": 7, "high_hz": 15}, "outside the band of 2000")],
+)
+def test_points_and_boxes_in_kilohertz_are_no_calls(audio, edges, message):
+    with pytest.raises(InputError, match=message):
+        Study.discover(audio, calls=boxes("a.wav", ["up"]).assign(**edges))
+
+
+def test_annotations_in_kilohertz_are_not_scored_as_misses(found):
+    with pytest.raises(InputError, match="If they are in kHz"):
+        dolphinlab.evaluate(found, boxes("a.wav", ["up"], low_hz=7, high_hz=15))
+
+
+def test_whistles_in_loose_boxes_do_not_overlap(audio):
+    own = boxes("a.wav", ["", "", ""]).eval("onset_s = onset_s - 0.3 \n offset_s = offset_s + 0.3")
+    assert Study.discover(audio, calls=own).calls["overlap"].tolist() == [False] * 3
+
+
+def test_types_that_two_seasons_grew_apart_are_not_one_even_after_a_review(found, tmp_path):
+    for name, shape in [("may", ZIGZAG), ("june", (16_000, 5_000, 16_000))]:
+        season = {name: (scene([shape] * 4, seed=len(name)), RATE_HZ)}
+        grown = dolphinlab.annotate(found, season, tmp_path / name, grow=True, report=False)
+        assert set(grown["type"]) == {"t04"}
+    Corrections(tmp_path / "june").confirm(grown["id"][:1])
+    metadata = pd.DataFrame({"file": ["may", "june"], "context": ["a", "b"]})
+    assert dolphinlab.Findings([tmp_path / "may", tmp_path / "june"], metadata).types.empty
+
+
 def test_growing_adds_types_and_keeps_every_old_name(found, tmp_path):
     corrections = Corrections(found)
     rise, arch, fall = corrections.calls()["type"][:3]

@@ -45,6 +45,19 @@ def test_dead_is_no_sound_and_not_a_low_gain(tmp_path, samples, dead):
     assert screening.glimpse(open_audio(tmp_path / "a.wav"))
 
 
+def test_a_dead_channel_stays_dead_through_a_codec(tmp_path):
+    path = encode(tmp_path / "a.opus", np.c_[np.zeros(96_000), hiss(2)], "libopus")
+    assert screening.glimpse(open_audio(path, 1)) is None and screening.glimpse(open_audio(path, 2))
+
+
+def test_compressed_samples_beyond_a_stale_size_are_remarked(tmp_path):
+    sf.write(path := tmp_path / "a.wav", hiss(4), 48_000, "IMA_ADPCM")
+    assert open_audio(path).status == "ok"
+    before, name, after = path.read_bytes().partition(b"data")
+    path.write_bytes(before + name + (8192).to_bytes(4, "little") + after[4:])
+    assert "more follows than its header gives" in open_audio(path).status
+
+
 def test_copies_are_known_by_their_samples(tmp_path):
     sound = steps(hiss(3))
     sf.write(tmp_path / "a.wav", sound, 48_000)

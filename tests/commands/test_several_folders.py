@@ -95,7 +95,7 @@ def test_types_are_compared_only_within_one_repertoire(runs, tmp_path):
     Corrections(tmp_path / "renamed").rename("t01", "mine")
     for folders in ([runs / "first", runs / "own"], [tmp_path / "renamed", runs / "annotated"]):
         apart = Findings(folders, metadata)
-        assert apart.types.empty and apart.drivers.empty and "t01 of one run" in apart.notes[0]
+        assert apart.types.empty and apart.drivers.empty and "do not share one repertoire" in apart.notes[0]
         assert apart.contexts["calls_per_min"].equals(shared.contexts["calls_per_min"])
         assert set(apart.measures["type"]) == {""} and "start_hz" in set(apart.measures["measure"])
     with pytest.raises(InputError, match="would count twice"):

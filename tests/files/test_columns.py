@@ -355,3 +355,84 @@ def test_boris_events_are_timed_within_each_media_file(save, caplog):
 
 def test_beside_our_own_type_a_label_is_the_users(save):
     assert read_annotations(save("a.csv", "onset_s,offset_s,type,label", "1,2,x,y"))["type"].tolist() == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Time in,Time out", "0:10,0:40"),
+        ("StartSec,EndSec", "10,40"),
+        ("From,Until", "10,40"),
+        ("Start,Length", "0:10,0:30"),
+    ],
+)
+def test_more_names_for_a_logs_times(save, header, cells):
+    log = read_metadata(save("log.csv", f"File,Behaviour,{header}", f"a.mp4,play,{cells}"))
+    assert log[["onset_s", "offset_s"]].to_numpy().tolist() == [[10, 40]]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "message"),
+    [
+        ("Time (s),Duration (s)", "10,30", "seem to be a time range"),
+        ("In,Out", "0:10,0:40", "seem to be a time range"),
+        ("t0,t1", "10,40", "seem to be a time range"),
+        ("Start (mm.ss),End (mm.ss)", "0.10,1.30", "has no colon"),
+    ],
+)
+def test_a_logs_doubtful_times_are_not_dropped(save, header, cells, message):
+    with pytest.raises(InputError, match=message):
+        read_metadata(save("log.csv", f"File,Behaviour,{header}", f"a.mp4,play,{cells}"))
+
+
+def test_a_time_of_day_and_a_duration_are_no_range(save):
+    log = read_metadata(save("log.csv", "file,context,time,duration", "a.wav,play,08:30,600"))
+    assert log["offset_s"].tolist() == [np.inf]
+
+
+def test_two_animals_at_play_together_are_one_stretch(save):
+    lines = ["a.wav,Luna,play,5,50", "a.wav,Kai,play,8,60", "b.wav,Ona,rest,0,9"]
+    log = merge_ranges(read_metadata(save("log.csv", "file,Subject,Behavior,Start (s),Stop (s)", *lines)))
+    assert log[["onset_s", "offset_s"]].to_numpy().tolist() == [[5, 60], [0, 9]] and log["group"].is_unique
+
+
+def test_what_das_and_crowsetta_write_for_nothing(save):
+    das = save("a_annotations.csv", "name,start_seconds,stop_seconds", "rise,1,2", "buzz,,0.0", "click,,")
+    assert rows(read_annotations(das, KNOWN)) == [["a.wav", 1, 2, "rise"]]
+    header = "label,onset_s,offset_s,notated_path,annot_path"
+    generic = save("g.csv", header, "x,1,2,None,a.TextGrid", "y,3,4,None,b.TextGrid")
+    assert rows(read_annotations(generic, KNOWN)) == [["a.wav", 1, 2, "x"], ["b.wav", 3, 4, "y"]]
+
+
+@pytest.mark.parametrize("header", ["Hydrophone type,Signal", "Species,Vocalisation"])
+def test_a_column_with_a_rival_is_not_taken_for_the_label(save, header):
+    with pytest.raises(InputError, match="type could be"):
+        read_annotations(save("a.csv", f"Start,End,{header}", "1,2,x,whistle", "3,4,x,buzz"))
+
+
+def test_a_workbook_with_a_sheet_for_each_day_is_not_read_in_part(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, file in [(book.active, "a.wav"), (book.create_sheet("Day 2"), "b.wav")]:
+        sheet.append(["file", "context"])
+        sheet.append([file, "play"])
+    book.save(tmp_path / "log.xlsx")
+    with pytest.raises(InputError, match=r"several sheets .* 'Sheet', 'Day 2'"):
+        read_metadata(tmp_path / "log.xlsx")
+    book.active.sheet_state, book.active = "hidden", 1
+    book.save(tmp_path / "log.xlsx")
+    assert read_metadata(tmp_path / "log.xlsx")["file"].tolist() == ["b.wav"]
+
+
+def test_textgrids_are_all_read_from_one_tier(tmp_path):
+    for name, calls, notes in [("a", [(1, 2, "x")], []), ("b", [], [(1, 8, "boat")])]:
+        grid = textgrid.Textgrid()
+        grid.addTier(textgrid.IntervalTier("calls", calls, 0, 9))
+        grid.addTier(textgrid.IntervalTier("notes", notes, 0, 9))
+        grid.save(tmp_path / f"{name}.TextGrid", "long_textgrid", includeBlankSpaces=True)
+    with pytest.raises(InputError, match="tiers 'calls', 'notes'"):
+        read_annotations(tmp_path)
+    assert rows(read_annotations(tmp_path, KNOWN, columns={"type": "calls"})) == [["a.wav", 1, 2, "x"]]
+    grid.removeTier("calls")
+    grid.save(tmp_path / "b.TextGrid", "long_textgrid", includeBlankSpaces=True)
+    with pytest.raises(InputError, match="tiers 'notes'"):
+        read_annotations(tmp_path, columns={"type": "calls"})

@@ -96,3 +96,8 @@ def test_what_ties_recordings_together(tmp_path, caplog, columns, groups, warnin
 def test_a_row_for_each_animal_in_a_recording_ties_them(tmp_path):
     table = read(tmp_path, "file,context,individual\na,x,A\na,x,B\nb,y,B\nc,y,C\n")
     assert merge_ranges(table)["group"].tolist() == ["A", "A", "C"]
+
+
+def test_a_date_alone_is_not_midnight(tmp_path):
+    with pytest.raises(InputError, match="no date and time"):
+        read(tmp_path, "file,context,start_time\na.wav,play,2024-06-03\n")

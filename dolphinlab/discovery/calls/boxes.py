@@ -72,6 +72,12 @@ class Box(NamedTuple):
         return slice(min(low, high), max(low, high) + 1)
 
 
+def outside_band(boxes: pd.DataFrame, scales: Scales) -> pd.Series:
+    """Which rows of a table lie wholly above or below all that is analysed, as those in kilohertz do."""
+    band = boxes.reindex(columns=["low_hz", "high_hz"]).astype(float)
+    return (band["low_hz"] > scales.high_hz) | band["high_hz"].between(0, scales.low_hz, "neither")
+
+
 class Boxed(NamedTuple):
     call: np.ndarray  # a record of measurements.CALL
     line_hz: np.ndarray  # empty unless the call is tonal

@@ -170,7 +170,7 @@ def mark_overlaps(calls: np.ndarray, frames: int, scales: Scales) -> np.ndarray:
     tonal = np.flatnonzero(calls["kind"] == TONAL)
     if len(tonal) < 2:
         return np.empty((0, 2), int)
-    spans = np.column_stack([calls["start"][tonal], calls["stop"][tonal]])
+    spans = np.column_stack([calls["start"] + calls["lead"], calls["stop"] - calls["tail"]])[tonal]
     voices = depth(spans, frames)
     calls["overlap"][tonal] = [voices[start:stop].max() > 1 for start, stop in spans]
     crowded = join(runs(voices > scales.voices), scales.frames(scales.bout_gap_s))

@@ -1,7 +1,7 @@
 """The panel's rows of buttons, with their keys."""
 
 from html import escape
-from os.path import commonprefix
+from posixpath import commonpath, dirname
 
 from dolphinlab.files.tables import UNTYPED
 from dolphinlab.views.review.desk import PAGE, QUEUE, RECORDINGS, TABS, Desk, counted
@@ -37,8 +37,10 @@ def heading(desk: Desk, *, contours: bool) -> str:
     call, parts = desk.call, []
     if desk.tab == RECORDINGS:
         counts = desk.standing.calls["file"][~desk.standing.calls["rejected"]].value_counts().to_dict()
-        folder = "".join(commonprefix(list(desk.window.durations_s)).rpartition("/")[:2])  # all share it
-        files = {file: f"{file[len(folder) :]} · {counts.get(file, 0):,}" for file in desk.window.durations_s}
+        folder = commonpath([*map(dirname, desk.window.durations_s)] or [""]) + "/"  # which tells none apart
+        files = {
+            file: f"{file.removeprefix(folder)} · {counts.get(file, 0):,}" for file in desk.window.durations_s
+        }
         parts.append(menu("recording", files, desk.window.file, data_do="recording"))
     if call is not None:
         state = f"type {call.confidence:.0%} sure" if call.type else call.kind
