@@ -93,9 +93,9 @@ def _comparable(parts: Sequence[Part]) -> list[Part]:
     if numbered:
         log.warning(
             "Types, patterns and rules are not compared, because these calls do not share one repertoire: "
-            "a name may mean another type in each, or have been sought in only one. Rates and the measures of "
-            "all calls are. To compare types, annotate all recordings with the folder that has every type, "
-            "after any review and without --grow."
+            "a name may mean another type in each, or have been sought in only one. Rates and the measures "
+            "of all calls are. To compare types, annotate all recordings with the folder that has every "
+            "type, after any review and without --grow."
         )
     else:
         log.warning("These calls do not share one repertoire. Types of the same name count as the same.")

@@ -167,12 +167,8 @@ def iso_times(cells: pd.Series) -> pd.Series:
     for row, cell in cells.drop_duplicates().items():
         text = _YEAR_LAST.sub(r"\3-\2-\1" if day_first else r"\3-\1-\2", cell)
         text = re.sub(r"(?<=\d)h(?=\d\d$)", ":", text).replace("_", " ")
-        time = (
-            pd.to_datetime(text, errors="coerce")
-            if _SURE_DATE.match(text) and _TIMED.search(text)
-            else pd.NaT
-        )
+        time = pd.to_datetime(text, errors="coerce") if _SURE_DATE.match(text) else pd.NaT
         if cell and pd.isna(time):
             raise InputError(f"row {row}: {cell!r} is no date and time like 2024-06-03 08:30.")
-        written[cell] = time.isoformat() if cell else ""
+        written[cell] = time.isoformat() if _TIMED.search(text) else ""
     return cells.map(written).astype(str)

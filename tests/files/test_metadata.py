@@ -99,5 +99,5 @@ def test_a_row_for_each_animal_in_a_recording_ties_them(tmp_path):
 
 
 def test_a_date_alone_is_not_midnight(tmp_path):
-    with pytest.raises(InputError, match="no date and time"):
-        read(tmp_path, "file,context,start_time\na.wav,play,2024-06-03\n")
+    table = read(tmp_path, "file,context,start_time\na,play,2024-06-03\nb,play,2024-06-03 00:00\n")
+    assert table["start_time"].tolist() == ["", "2024-06-03T00:00:00"]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,7 @@ class Scales:
                 raise InputError(message)
         object.__setattr__(self, "voices", int(self.voices))  # the others are floats, and it may come as one
 
-    @cached_property
+    @property
     def bins(self) -> range:
         """The Fourier bins inside the band. Bin k lies at k / window_s hertz; 0 and 1 hold any DC offset."""
         return range(max(2, round(self.low_hz * self.window_s)), round(self.high_hz * self.window_s) + 1)
