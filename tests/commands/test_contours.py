@@ -79,6 +79,10 @@ def test_contours_like_the_rejected_ones_are_dropped_and_listed(study, tmp_path)
     assert later.calls["type"].value_counts().to_dict() == {"t02": 6, "t03": 6}
     assert later.removed["reason"].tolist() == ["like calls rejected in review"] * 6
     assert set(later.contours["id"]) == set(later.calls["id"])
+    gone = traced(1).merge(later.removed["contour_id"].rename("id"))
+    assert (
+        Study.open(tmp_path / "found").annotate(gone).save(tmp_path / "none").joinpath("calls.csv").exists()
+    )
 
 
 def test_the_band_opens_to_a_contour_just_beyond_it_and_strays_are_listed():
