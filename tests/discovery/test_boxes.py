@@ -66,6 +66,13 @@ def test_the_line_in_a_loose_box_does_not_go_on_along_the_next_whistle():
     assert error_hz(surveyed(samples, (0.9, 1.8, 6_500, 12_500)).line_hz(0), [7_000, 12_000]) < 150
 
 
+def test_a_birds_whistled_syllable_keeps_its_noisy_end():
+    samples = add(hiss(3), 1, np.r_[sweep([3_000, 5_000], 0.15, amplitude=0.3), 4 * hiss(0.04, seed=1)])
+    box = pd.DataFrame([Box(0.95, 1.25)])
+    (call,) = survey_boxes(Sound.of(samples, 48_000), PRESETS["songbird"], box).calls
+    assert call["kind"] == TONAL and call[["lead", "tail"]].tolist() == pytest.approx((25, 30), abs=5)
+
+
 def test_a_burst_is_as_loud_in_a_loose_box_as_in_a_tight_one():
     samples = add(hiss(4), 1.5, 0.03 * sounds.burst("squawk").samples)
     loose, tight = surveyed(samples, (1, 2.6), (1.5, 1.95)).calls

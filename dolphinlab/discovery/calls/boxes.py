@@ -196,9 +196,11 @@ def _line(
             erase_line(gains, whistle.start - span.start, whistle.bins, scales.bins.start)
     whistled = supported(path, known, gains, scales.frames(scales.min_call_s))
     line[whistled] = path[whistled]
+    filled = _hull(~np.isnan(line) | _sounding(ratio, band, scales))
+    if scales.voices == 1:  # a syllable's noisy parts belong to it too
+        line[filled] = path[filled]
     if not np.isnan(pinned).all():
         return line
-    filled = _hull(~np.isnan(line) | _sounding(ratio, band, scales))
     if np.mean(~np.isnan(known[filled])) <= _TRACED:
         share = _PURE_ALONE if scales.voices == 1 else _PURE_IN_CHORUS
         return line if is_pure(path[filled], _within(ratio[filled], band), share) else None
