@@ -35,7 +35,8 @@ def test_call_types_agree_with_the_labels_and_with_our_table(real_data, tmp_path
     assert patterns["type"].nunique() <= 80
     table = pd.read_csv(DATA / "results/public/call_types_seeds.csv")
     stored = table[table["data"].str.startswith(name) & (table["seed"] == 0)].iloc[0]
-    assert ours == pytest.approx(stored[list(ours)].to_dict(), abs=0.06)
+    stored = stored[list(ours)].dropna().to_dict()  # clips have no F1
+    assert {key: ours[key] for key in stored} == pytest.approx(stored, abs=0.06)
     if (scorer := real_data.parent / "score.py").exists():
         theirs = json.loads(
             subprocess.check_output(
