@@ -254,10 +254,8 @@ class Study(Holdings):
         if self._facts.get("calls"):
             boxes = self.calls.reindex(columns=["file", "onset_s", "offset_s", "low_hz", "high_hz", "label"])
             boxes = with_silent(boxes, self.recordings)
-            files, taught = (
-                {name: files[name] for name in sorted({*boxes["file"]})},
-                taught | {"calls": boxes},
-            )
+            files = {name: files[name] for name in sorted({*boxes["file"]})}
+            taught = taught | {"calls": boxes}
         options = Options(earlier=self._earlier)
         study = self._made_by(lambda how: run_discovery(files, settings, how, **taught), options)
         return study._with(settings)

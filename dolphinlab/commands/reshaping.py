@@ -19,6 +19,7 @@ from dolphinlab.discovery.repertoire import Repertoire
 from dolphinlab.errors import InputError
 from dolphinlab.files.analysed_audio import AnalysedAudio
 from dolphinlab.files.claims import CORRECTIONS
+from dolphinlab.files.pooling import AUTOMATIC_TYPE
 from dolphinlab.files.repertoires import REPERTOIRE, read_repertoire
 from dolphinlab.files.tables import match_files
 from dolphinlab.settings import Settings
@@ -109,7 +110,7 @@ def share_types(folders: Sequence[Path]) -> bool:
 
 def _grew_apart(ours: Catalogue, theirs: Catalogue) -> bool:
     """Whether each has given one number to a type of its own, so that the two have no example in common."""
-    numbered = {name for name in {*ours.types} & {*theirs.types} if re.fullmatch(r"t\d+", name)}
+    numbered = {name for name in {*ours.types} & {*theirs.types} if re.fullmatch(AUTOMATIC_TYPE, name)}
     return any(
         {*ours.ids[ours.types == name]}.isdisjoint(theirs.ids[theirs.types == name]) for name in numbered
     )

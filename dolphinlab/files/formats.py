@@ -188,17 +188,21 @@ def _other_labels(table: pd.DataFrame, sheet: Sheet) -> list[str]:
 
 def _unknown_labels(table: pd.DataFrame, sheet: Sheet) -> list[str]:
     """Columns that may be the labels, in a table where we found none."""
-    key = sheet.theirs.get("type", "")
-    if sheet.chosen("type"):
+    if any(table["type"].tolist()) or sheet.chosen("type"):
         return []
-    if not any(table["type"].tolist()):
-        return [sheet.header[other] for other in _other_labels(table, sheet)]
-    # A name such as 'Hydrophone type' only looks like a label's.
-    if key.endswith(("type", "label")) and not _OF_A_SOUND.match(key) and table["type"].nunique() == 1:
-        for other in (other for other in _other_labels(table, sheet) if table[other].nunique() > 1):
-            rivals = f"{sheet.typed('type')} or {sheet.header[other]!r}"
-            raise sheet.doubt(f"type could be {rivals}. Choose with --column type NAME.")
-    return []
+    return [sheet.header[key] for key in _other_labels(table, sheet)]
+
+
+def _refuse_doubtful_label(table: pd.DataFrame, sheet: Sheet) -> None:
+    """A name such as 'Hydrophone type' only looks like a label's: it is constant, and another varies."""
+    key = sheet.theirs.get("type", "")
+    if sheet.chosen("type") or not key.endswith(("type", "label")) or _OF_A_SOUND.match(key):
+        return
+    if table["type"].nunique() == 1 and any(table["type"].tolist()):
+        for other in _other_labels(table, sheet):
+            if table[other].nunique() > 1:
+                rivals = f"{sheet.typed('type')} or {sheet.header[other]!r}"
+                raise sheet.doubt(f"type could be {rivals}. Choose with --column type NAME.")
 
 
 def _no_calls(table: pd.DataFrame, sheet: Sheet) -> np.ndarray:
@@ -262,9 +266,8 @@ def _marks(sheet: Sheet, path: Path, audacity: bool) -> Marks:
         read_spans(sheet) if "onset_s" in sheet.theirs else sheet.cells.assign(onset_s=0.0, offset_s=np.inf)
     )
     table = table.assign(**_measures(table, sheet), type=_labels(table, sheet))
-    if (
-        sheet.theirs.get("file") == "notated_path" and "annot_path" in table
-    ):  # crowsetta may not know the sound
+    if sheet.theirs.get("file") == "notated_path" and "annot_path" in table:
+        # crowsetta may not know the sound, and then its annotation file's name tells.
         guesses = [sounds_of_table(PureWindowsPath(name).stem)[0] for name in table["annot_path"]]
         table["file"] = table["file"].mask(table["file"].isin(["", "None"]), np.array(guesses, object))
     if "file" in table and not is_raven(sheet) and (nameless := table["file"] == "").any():
@@ -284,6 +287,7 @@ def _marks(sheet: Sheet, path: Path, audacity: bool) -> Marks:
         raise InputError(f"{path} only says which sounds occur in each file, and marks no calls.")
     calls, files = table[~(weak | none)], table["file"].to_numpy() if "file" in table else None
     _check_times(calls, path)
+    _refuse_doubtful_label(calls, sheet)
     marks = Marks(calls, sheet=sheet, unknown_labels=_unknown_labels(calls, sheet))
     if files is not None:
         marks.named = dict(zip(files, table.get("begin_path", [""] * len(table))))

@@ -14,7 +14,7 @@ from dolphinlab.errors import InputError
 from dolphinlab.files.plain_tables import SOUND
 from dolphinlab.wording import listed
 
-_AUTOMATIC_TYPE = r"t\d+"
+AUTOMATIC_TYPE = r"t\d+"
 _DETECTION = ("format_version", "scales", "sensitivity", "clips")
 log = logging.getLogger("dolphinlab")
 
@@ -87,7 +87,7 @@ def _named_apart(parts: Sequence[Part]) -> list[Part]:
 def _comparable(parts: Sequence[Part]) -> list[Part]:
     """Without the names that each run gives on its own."""
     numbered = any(
-        part.run and part.calls["type"].drop_duplicates().str.fullmatch(_AUTOMATIC_TYPE).any()
+        part.run and part.calls["type"].drop_duplicates().str.fullmatch(AUTOMATIC_TYPE).any()
         for part in parts
     )
     if numbered:
